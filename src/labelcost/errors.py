@@ -1,0 +1,44 @@
+"""The error and the warning that labelcost gives about its input."""
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place, the cause and, where there is one, the way out."""
+
+
+class LabelcostWarning(UserWarning):
+    """Something about the input that is worth knowing and does not stop the work."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LabelcostWarning, stacklevel=3)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest of `known` or else lists the first few."""
+    names = list(known)
+    by_folded = {name.casefold(): name for name in names}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if close:
+        return f' Did you mean "{by_folded[close[0]]}"?'
+    return f" Choose from {listing(names, 20)}." if names else ""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    quoted = [f'"{name}"' for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs the "{extra}" extra. In the labelcost folder, run: pip install ".[{extra}]"'
+        ) from error

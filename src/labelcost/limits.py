@@ -1,0 +1,11 @@
+"""Limits on input, far above what real data needs. Input past one is refused before it takes time or memory."""
+
+MAX_LABELS = 20_000
+MAX_FEATURES = 20_000_000
+MAX_DECLARED_ROWS = 1_000_000_000
+MAX_LINE_BYTES = 64 * 2**20
+MAX_UNPACKED_BYTES = 16 * 2**30
+MAX_FORMULA_LENGTH = 2_000
+MAX_FORMULA_DEPTH = 100
+MAX_COST_FILE_BYTES = 16 * 2**20
+MAX_MANIFEST_BYTES = 256 * 2**20
