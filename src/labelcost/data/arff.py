@@ -1,0 +1,87 @@
+"""An ARFF file: its attributes, which of them are labels, and its rows in blocks."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.data.arff_header import Attribute, read_header
+from labelcost.data.arff_rows import ArffBlock, RowParser
+from labelcost.data.label_spec import NO, YES, LabelSpec, label_columns
+from labelcost.data.streams import line_blocks, unpacked_name
+from labelcost.errors import InputError, listing
+from labelcost.files import PathLike
+
+UNKNOWN = -1
+_BLOCK_ROWS = 4096
+
+
+class ArffFile:
+    def __init__(self, path: PathLike) -> None:
+        self.path = str(path)
+        lines = (pair for first, block in line_blocks(path) for pair in enumerate(block, first))
+        self.relation, self.attributes, self._data_line = read_header(lines, self.path)
+        self.names = [attribute.name for attribute in self.attributes]
+
+    def blocks(self, rows: int = _BLOCK_ROWS) -> Iterator[ArffBlock]:
+        parser = RowParser(self.attributes, self.path)
+        for first, block in line_blocks(self.path):
+            lines = [line.strip() for line in block]
+            kept = [i for i, line in enumerate(lines) if line and line[0] != "%" and first + i > self._data_line]
+            for start in range(0, len(kept), rows):
+                some = kept[start : start + rows]
+                yield parser.parse([lines[i] for i in some], [first + i for i in some])
+
+    def label_columns(self, spec: LabelSpec) -> list[int]:
+        """With no `spec`, a Mulan XML file beside this one says which they are, or else MEKA's -C option."""
+        spec = self.declared_labels() if spec is None else spec
+        if spec is None:
+            raise InputError(
+                f"{self.path} does not say which attributes are labels: there is no XML file beside it and no -C in "
+                "its @relation line. Give --labels FILE.xml, --labels 6 (the first six) or --labels -6 (the last six)."
+            )
+        columns = label_columns(spec, self.names, self.path)
+        for column in columns:
+            self._meanings(self.attributes[column])
+        return columns
+
+    def declared_labels(self) -> LabelSpec:
+        file = unpacked_name(self.path)
+        # Mulan ships NAME-train.arff and NAME-test.arff with one NAME.xml.
+        for stem in (file.stem, re.sub(r"[-_.](train|test)$", "", file.stem)):
+            if (xml := file.with_name(f"{stem}.xml")).is_file():
+                return xml
+        option = re.search(r"(?:^|[\s:])-C\s*(-?\d{1,18})(.*)", self.relation)
+        if option and re.search(r"weka\.filters\.\w+\.attribute\.(Reorder|Remove|Add)", option[2]):
+            raise InputError(
+                f"{self.path}: the @relation line says -C {option[1]}, but also that attributes were moved since. "
+                f"Say where the labels are: --labels FILE.xml, --labels N (the first N) or --labels -N (the last N)."
+            )
+        return int(option[1]) if option else None
+
+    def labels(self, block: ArffBlock, columns: list[int]) -> Array:
+        """(n, K) int8 of 0, 1 and UNKNOWN."""
+        cells = block.cells[:, columns].toarray()
+        wrong = (cells != 0) & (cells != 1) & ~np.isnan(cells)
+        if wrong.any():
+            row, label = np.argwhere(wrong)[0]
+            raise InputError(
+                f'{self.path}, line {block.lines[row]}: the label "{self.names[columns[label]]}" is '
+                f"{cells[row, label]:g}, not 0 or 1, so this is not multi-label data. Check --labels."
+            )
+        meanings = np.array([self._meanings(self.attributes[column]) for column in columns], np.int8).reshape(-1, 2)
+        return np.where(np.isnan(cells), np.int8(UNKNOWN), np.where(cells == 1, meanings[:, 1], meanings[:, 0]))
+
+    def _meanings(self, attribute: Attribute) -> tuple[int, int]:
+        """What the first and the second declared value mean. The value counts, not its position."""
+        if attribute.kind == "number":
+            return 0, 1
+        values = [value.casefold() for value in attribute.values]
+        if len(values) in (1, 2) and all(value in YES or value in NO or value == "-1" for value in values):
+            return int(values[0] in YES), int(values[-1] in YES)
+        found = f"has the values {listing(attribute.values)}" if values else f"is a {attribute.kind}"
+        raise InputError(
+            f'{self.path}, line {attribute.line}: the target "{attribute.name}" {found}, so this is not multi-label '
+            "data, where each label is 0 or 1. If these are the wrong attributes, give --labels."
+        )

@@ -1,0 +1,87 @@
+"""The header of an ARFF file, and the quoting that it shares with the rows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from labelcost import limits
+from labelcost.errors import InputError
+
+QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_TOKEN = re.compile(rf"""{QUOTED}|[{{}},]|%.*|[^\s{{}},%'"][^\s{{}},%]*+|['"]""")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "string", "date": "date"}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: str  # "number", "nominal", "string" or "date"
+    line: int
+    values: tuple[str, ...] = ()
+    date_format: str = "yyyy-MM-dd'T'HH:mm:ss"
+
+
+def tokens(line: str) -> list[str]:
+    """Words, quoted words (quotes kept), braces and commas, up to any comment."""
+    found = _TOKEN.findall(line)
+    if found and found[-1].startswith("%"):
+        found.pop()
+    if "'" in found or '"' in found:
+        raise ValueError("a quote is never closed")
+    return found
+
+
+def unquote(token: str) -> str:
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+
+
+def read_header(lines: Iterator[tuple[int, str]], path: str) -> tuple[str, list[Attribute], int]:
+    """The relation's name, the attributes, and the number of the @data line."""
+    relation = ""
+    attributes: dict[str, Attribute] = {}
+    for number, line in lines:
+        try:
+            keyword, *rest = tokens(line) or [""]
+            if keyword.lower() == "@relation":
+                relation = " ".join(map(unquote, rest))
+            elif keyword.lower() == "@attribute":
+                attribute = _attribute(rest, number)
+                if attributes.setdefault(attribute.name, attribute) is not attribute:
+                    raise ValueError(f'the attribute "{attribute.name}" is declared twice')
+                if len(attributes) > limits.MAX_FEATURES:
+                    raise ValueError(f"more than {limits.MAX_FEATURES:,} attributes, the limit")
+            elif keyword.lower() == "@data":
+                if rest or not attributes:
+                    raise ValueError("@data must stand alone on its line, after the @attribute lines")
+                return relation, list(attributes.values()), number
+            elif keyword:
+                raise ValueError(f'expected @relation, @attribute or @data, not "{keyword[:40]}"')
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}.") from None
+    raise InputError(f"{path}: the file ends with no @data line. It is empty, cut short or not ARFF.")
+
+
+def _attribute(words: list[str], line: int) -> Attribute:
+    if len(words) < 2 or words[0] in "{},":
+        raise ValueError("expected @attribute NAME TYPE")
+    name = unquote(words[0])
+    if words[1] == "{":
+        inner = words[2:-1]
+        if words[-1] != "}" or "{" in inner or "}" in inner:
+            raise ValueError(f'the values of "{name}" must stand between one {{ and one }}')
+        values = tuple(unquote(word) for word in inner if word != ",")
+        if not values or len(set(values)) < len(values):
+            raise ValueError(f'the values of "{name}" are empty or repeat. Put quotes round any that hold spaces')
+        return Attribute(name, "nominal", line, values)
+    kind = _KINDS.get(words[1].lower())
+    if kind is None:
+        raise ValueError(
+            f'"{name}" has the type "{words[1][:40]}". Use numeric, string, date or {{a,b}}, '
+            "and put quotes round a name that holds spaces"
+        )
+    if kind == "date" and len(words) > 2:
+        return Attribute(name, kind, line, date_format=" ".join(map(unquote, words[2:])))
+    return Attribute(name, kind, line)
