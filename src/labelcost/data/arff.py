@@ -9,7 +9,7 @@ from labelcost.arrays import Array
 from labelcost.data.arff_header import Attribute, read_header
 from labelcost.data.arff_rows import ArffBlock, RowParser
 from labelcost.data.label_spec import NO, YES, LabelSpec, label_columns
-from labelcost.data.streams import line_blocks, unpacked_name
+from labelcost.data.streams import line_blocks, numbered_lines, unpacked_name
 from labelcost.errors import InputError, listing
 from labelcost.files import PathLike
 
@@ -20,7 +20,7 @@ _BLOCK_ROWS = 4096
 class ArffFile:
     def __init__(self, path: PathLike) -> None:
         self.path = str(path)
-        lines = (pair for first, block in line_blocks(path) for pair in enumerate(block, first))
+        lines = numbered_lines(path)
         self.relation, self.attributes, self._data_line = read_header(lines, self.path)
         self.names = [attribute.name for attribute in self.attributes]
 
@@ -72,6 +72,13 @@ class ArffFile:
             )
         meanings = np.array([self._meanings(self.attributes[column]) for column in columns], np.int8).reshape(-1, 2)
         return np.where(np.isnan(cells), np.int8(UNKNOWN), np.where(cells == 1, meanings[:, 1], meanings[:, 0]))
+
+    def texts(self, block: ArffBlock, column: int) -> list[str]:
+        """One attribute's cells as text, empty where missing."""
+        if column in block.strings:
+            return block.strings[column]
+        values, cells = self.attributes[column].values, block.cells[:, column].toarray().ravel().tolist()
+        return ["" if cell != cell else values[int(cell)] if values else f"{cell:.15g}" for cell in cells]
 
     def _meanings(self, attribute: Attribute) -> tuple[int, int]:
         """What the first and the second declared value mean. The value counts, not its position."""

@@ -103,7 +103,8 @@ def read_arff(file: ArffFile, labels: list[int], set_aside: frozenset[int] = fro
     weights = None
     if any(block.weights is not None for block in blocks):
         weights = np.concatenate([np.ones(len(b.lines)) if b.weights is None else b.weights for b in blocks])
-    strings = {file.names[i]: [text for block in blocks for text in block.strings[i]] for i in blocks[0].strings}
+    as_text = sorted(set_aside.union(blocks[0].strings))
+    strings = {file.names[i]: [text for block in blocks for text in file.texts(block, i)] for i in as_text}
     return Contents(X, Y, [file.names[i] for i in labels], lines, weights, names, levels, strings)
 
 

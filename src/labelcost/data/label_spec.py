@@ -34,10 +34,10 @@ class Names:
         self._exact = {name: index for index, name in enumerate(names)}
         self._loose: dict[str, int | None] = {}
         for index, name in enumerate(names):
-            self._loose[_loose(name)] = None if _loose(name) in self._loose else index
+            self._loose[loose(name)] = None if loose(name) in self._loose else index
 
     def get(self, name: str) -> int | None:
-        return self._exact.get(name, self._loose.get(_loose(name)))
+        return self._exact.get(name, self._loose.get(loose(name)))
 
     def find(self, name: str, source: str, purpose: str) -> int:
         index = self.get(name)
@@ -98,7 +98,7 @@ def read_label_xml(path: PathLike) -> list[str]:
     return names
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     return fold(name.replace("_", " ").replace("-", " ")) if name[:1].isalpha() or name[:1].isspace() else name
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from labelcost import limits
 from labelcost.arrays import Array, Matrix
 from labelcost.data.numerals import ROUGH_NUMBER, many_numbers, one_number, starts
-from labelcost.data.streams import line_blocks
+from labelcost.data.streams import line_blocks, numbered_lines
 from labelcost.errors import InputError
 from labelcost.files import PathLike
 
@@ -34,7 +34,7 @@ class LibsvmFile:
         self.path = str(path)
         self.sizes: tuple[int, int, int] | None = None
         self._header_line = 0
-        lines = (pair for first, block in line_blocks(path) for pair in enumerate(block, first))
+        lines = numbered_lines(path)
         number, line = next((pair for pair in lines if pair[1].partition("#")[0].strip()), (0, ""))
         if match := _SIZES.fullmatch(line):
             self.sizes, self._header_line = (int(match[1]), int(match[2]), int(match[3])), number

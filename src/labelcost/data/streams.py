@@ -75,6 +75,11 @@ def line_blocks(path: PathLike, decoder: Decoder | None = None) -> Iterator[tupl
         yield number, last.removesuffix("\n").split("\n")
 
 
+def numbered_lines(path: PathLike, decoder: Decoder | None = None) -> Iterator[tuple[int, str]]:
+    for first, lines in line_blocks(path, decoder):
+        yield from enumerate(lines, first)
+
+
 def read_label_file(path: PathLike) -> str:
     """The text of a file that lists labels."""
     with open_bytes(path) as stream:

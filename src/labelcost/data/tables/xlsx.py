@@ -1,0 +1,96 @@
+"""Excel workbooks, which openpyxl reads."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from labelcost import limits
+from labelcost.data.label_spec import Names
+from labelcost.data.options import ReadOptions
+from labelcost.data.streams import open_bytes
+from labelcost.data.tables.cells import cell_text
+from labelcost.data.tables.grid import SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
+from labelcost.data.tables.table import Table
+from labelcost.errors import InputError, import_extra, listing, suggestion
+from labelcost.files import PathLike
+
+_EXCEL_ROWS = 2**20
+
+
+def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Table:
+    with open_bytes(path) as stream:
+        raw = io.BytesIO(stream.read(limits.MAX_WORKBOOK_BYTES + 1))
+    _check_archive(raw, path)
+    openpyxl = import_extra("openpyxl", "xlsx", f"Reading {path}")
+    with _workbook_errors(path):
+        sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False).worksheets
+    sheet = _chosen(sheets, path, options, expected)
+    table = grid_table(_rows(sheet, path), str(path), "row", options, expected)
+    if len(sheets) > 1 and options.sheet is None:
+        table.notes.append(f'The sheet "{sheet.title}" is read (--sheet).')
+    return table
+
+
+def _check_archive(raw: io.BytesIO, path: PathLike) -> None:
+    size = raw.getbuffer().nbytes
+    if size <= limits.MAX_WORKBOOK_BYTES:
+        with _workbook_errors(path), zipfile.ZipFile(raw) as archive:
+            size, members = sum(each.file_size for each in archive.infolist()), archive.namelist()
+    if size > limits.MAX_WORKBOOK_BYTES:
+        raise InputError(f"{path} unpacks to more than {limits.MAX_WORKBOOK_BYTES:,} bytes, the limit. Save it as CSV.")
+    if "manifest.json" in members:
+        raise InputError(f"{path} is a model file, not data. The model comes first: labelcost predict MODEL DATA.")
+    if not any(member.startswith("xl/") for member in members):
+        raise InputError(f"{path} is a zip archive but no Excel workbook. Unpack it, or save it as .xlsx or CSV.")
+
+
+def _chosen(sheets: list[Any], path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    if options.sheet is not None:
+        wanted = str(options.sheet)
+        index = Names(titles).get(wanted)
+        if index is None and wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+            index = int(wanted) - 1
+        if index is None:
+            raise InputError(f'{path} has no sheet "{wanted}".{suggestion(wanted, titles)}')
+        return sheets[index]
+    fitness = {}
+    for index, sheet in enumerate(sheets):
+        if sample := list(islice(filled_rows(_rows(sheet, path), options), SAMPLE_ROWS)):
+            layout = find_layout(sample, options, expected)
+            fitness[index] = layout.hits, sheet.sheet_state == "visible", layout.width > 1 and len(sample) > 1
+    best = [index for index, each in fitness.items() if each == max(fitness.values())]
+    if not best:
+        raise InputError(f"{path} has no rows: it is empty.")
+    if len(best) > 1:
+        raise InputError(f"{path} has tables on the sheets {listing(titles[i] for i in best)}. Give --sheet NAME.")
+    return sheets[best[0]]
+
+
+def _rows(sheet: Any, path: PathLike) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut the table short.
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    while True:
+        with _workbook_errors(path):
+            some = list(islice(rows, SAMPLE_ROWS))
+        if not some:
+            return
+        if some[-1][0] > _EXCEL_ROWS:
+            raise InputError(f"{path}: more than {_EXCEL_ROWS:,} rows, which no workbook can have.")
+        for number, values in some:
+            cells = ["" if value is None else cell_text(value) for value in values]
+            yield number, cells
+
+
+@contextmanager
+def _workbook_errors(path: PathLike) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions, never about cells.
+            yield
+    except Exception as error:  # openpyxl has no error of its own for a damaged file.
+        raise InputError(f"cannot read {path}: the workbook is damaged or cut short ({error}).") from None

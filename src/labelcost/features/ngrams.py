@@ -1,0 +1,113 @@
+"""The word and character n-grams of many texts at once, as 48-bit hashes.
+
+Stored vocabularies hold these hashes, so the folding, the tokens and the hash are part of the model file's format.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from labelcost.arrays import Array
+
+HASH_BITS = 48
+ROW_BITS = 64 - HASH_BITS
+_PIECE_CHARACTERS = 2**16  # Small enough for the processor's cache.
+_LONGEST_TEXT = 2**20
+_LONGEST_GRAM = 4
+_SPACE, _LETTER, _SYMBOL = 0, 1, 2
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_SHIFT = np.uint64(ROW_BITS)
+
+
+class Piece:
+    """Some texts as one array of code points, each text between spaces and followed by a zero."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        folded = [_folded(text) for text in texts]
+        raw = "".join(folded).encode("utf-32-le", "replace")
+        self.n_rows = len(texts)
+        self._codes = np.frombuffer(raw, "<u4").astype(np.uint64)
+        self._rows = np.repeat(np.arange(len(texts), dtype=np.uint64), [len(text) for text in folded])
+
+    def words(self) -> tuple[Array, Array]:
+        """The hash and the row of each token and each pair of neighbours. A symbol or an ideograph is a token."""
+        codes = self._codes
+        kinds = _kinds(codes)
+        letter = kinds == _LETTER
+        letter[1:-1] |= (codes[1:-1] == ord("'")) & letter[:-2] & letter[2:]
+        kept = np.flatnonzero(kinds != _SPACE)
+        if not len(kept):
+            return codes[:0], codes[:0]
+        begins = ~(letter[kept] & letter[kept - 1])
+        firsts = np.flatnonzero(begins)
+        offsets = (np.arange(len(kept)) - firsts[np.cumsum(begins) - 1]).astype(np.uint64)
+        tokens = _mixed(np.add.reduceat(_mixed(codes[kept] + (offsets << np.uint64(21))), firsts))
+        rows = self._rows[kept[firsts]]
+        together = rows[1:] == rows[:-1]
+        pairs = _mixed(tokens[:-1] * _ODD + tokens[1:])[together]
+        return np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]])
+
+    def characters(self) -> tuple[Array, Array]:
+        """The hash and the row of each run of one to four characters within a word and the spaces round it."""
+        codes = self._codes
+        hashes, rows = [], []
+        running, inside = _mixed(codes), codes != 0
+        for length in range(1, _LONGEST_GRAM + 1):
+            if length > 1:
+                last = codes[length - 1 :]
+                running = _mixed(running[:-1] + last)
+                inside = inside[:-1] & (last != 0)
+            if length > 2:
+                inside &= codes[length - 2 : -1] != ord(" ")
+            kept = np.flatnonzero(inside & (codes != ord(" ")) if length == 1 else inside)
+            hashes.append(running[kept])
+            rows.append(self._rows[kept])
+        return np.concatenate(hashes) >> _SHIFT, np.concatenate(rows)
+
+
+def pieces(texts: Sequence[str]) -> Iterator[Piece]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 3  # So a piece has fewer rows than ROW_BITS can count.
+        if size >= _PIECE_CHARACTERS or end == len(texts):
+            yield Piece(texts[start:end])
+            start, size = end, 0
+
+
+def _folded(text: str) -> str:
+    text = text[:_LONGEST_TEXT]
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("“", '"').replace("”", '"')
+        text = text.replace("‘", "'").replace("\ufe0f", "").replace("\u200b", "")
+    words = " ".join(text.casefold().replace("\0", " ").split())
+    return f" {words} \0" if words else "\0"
+
+
+def _mixed(values: Array) -> Array:
+    values = values * _ODD
+    values ^= values >> np.uint64(32)
+    values *= np.uint64(0xD6E8FEB86659FD93)
+    return values
+
+
+def _kinds(codes: Array) -> Array:
+    kinds = _ascii_kinds()[np.minimum(codes, 127).astype(np.intp)]
+    beyond = np.flatnonzero(codes > 127)
+    distinct, which = np.unique(codes[beyond], return_inverse=True)
+    kinds[beyond] = np.array([_kind(code) for code in distinct.tolist()], np.int8)[which]
+    return kinds
+
+
+@cache
+def _ascii_kinds() -> Array:
+    return np.array([_kind(code) for code in range(128)], np.int8)
+
+
+def _kind(code: int) -> int:
+    if code in (0, ord(" ")):
+        return _SPACE
+    # Chinese and Japanese put no spaces between words.
+    unspaced = 0x3040 <= code <= 0x30FF or 0x3400 <= code <= 0x9FFF or 0x20000 <= code <= 0x3FFFF
+    return _LETTER if unicodedata.category(chr(code))[0] in "LMN" and not unspaced else _SYMBOL

@@ -1,0 +1,138 @@
+"""Free text as sublinear TF-IDF over words and over characters, each block of unit length."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.data.numerals import starts
+from labelcost.features.encoders import Encoder
+from labelcost.features.ngrams import HASH_BITS, ROW_BITS, pieces
+from labelcost.parts import Part
+
+MOST_FEATURES = 100_000
+_FEWEST_ROWS = 2
+_BUCKET_BITS = 18
+_MERGE_AT = 2**22
+_MOST_COUNTED = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary(Part, kind="features.vocabulary"):
+    hashes: Array
+    idf: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("hashes", np.int64, None, below=2**HASH_BITS)
+        self.require_array("idf", np.float32, len(self.hashes))
+        self.require((np.diff(self.hashes) > 0).all() and (self.idf > 0).all(), "hashes are unsorted or idf is not > 0")
+
+    def weigh(self, hashes: Array, rows: Array, n_rows: int) -> Matrix:
+        hashes, width = hashes.view(np.int64), len(self.hashes)
+        columns = self._positions(hashes)
+        known = self._ended[columns] == hashes
+        cells, counts = _runs(np.sort((rows.view(np.int64)[known] << 32) | columns[known]))
+        rows, columns = cells >> 32, cells.astype(np.int32)
+        values = (1 + np.log(counts, dtype=np.float32)) * self.idf[columns]
+        values /= np.sqrt(np.bincount(rows, values * values, n_rows)).astype(np.float32)[rows]
+        return sparse.csr_matrix((values, columns, starts(np.bincount(rows, minlength=n_rows))), (n_rows, width))
+
+    def _positions(self, hashes: Array) -> Array:
+        """`searchsorted`, several times faster: hashes are spread evenly, so their top bits say where to look."""
+        if len(hashes) < 2000:
+            return np.searchsorted(self.hashes, hashes)
+        positions = self._buckets[hashes >> (HASH_BITS - _BUCKET_BITS)]
+        behind = np.flatnonzero(self._ended[positions] < hashes)
+        while len(behind):
+            positions[behind] += 1
+            behind = behind[self._ended[positions[behind]] < hashes[behind]]
+        return positions
+
+    @cached_property
+    def _ended(self) -> Array:
+        return np.append(self.hashes, 2**HASH_BITS)
+
+    @cached_property
+    def _buckets(self) -> Array:
+        return starts(np.bincount(self.hashes >> (HASH_BITS - _BUCKET_BITS), minlength=2**_BUCKET_BITS))
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Encoder, kind="features.text"):
+    role: ClassVar[str] = "text"
+    words: Vocabulary
+    characters: Vocabulary
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(all(isinstance(v, Vocabulary) for v in (self.words, self.characters)), "a vocabulary is missing")
+
+    @classmethod
+    def fit(cls, name: str, values: Sequence[str], most: int = MOST_FEATURES) -> "Text":
+        counted = _RowCounts(), _RowCounts()
+        for piece in pieces(values):
+            counted[0].add(*piece.words())
+            counted[1].add(*piece.characters())
+        words = counted[0].vocabulary(len(values), most * 6 // 10)
+        return cls(name, words, counted[1].vocabulary(len(values), most - len(words.hashes)))
+
+    @property
+    def width(self) -> int:
+        return len(self.words.hashes) + len(self.characters.hashes)
+
+    def encode(self, values: Any) -> Matrix:
+        blocks = [
+            sparse.hstack(
+                [
+                    self.words.weigh(*piece.words(), piece.n_rows),
+                    self.characters.weigh(*piece.characters(), piece.n_rows),
+                ],
+                format="csr",
+            )
+            for piece in pieces(values)
+        ]
+        return sparse.vstack(blocks, format="csr") if blocks else sparse.csr_matrix((0, self.width), dtype=np.float32)
+
+
+class _RowCounts:
+    """In how many rows each hash occurs."""
+
+    def __init__(self) -> None:
+        self._counted: list[tuple[Array, Array]] = []
+        self._unmerged = 0
+
+    def add(self, hashes: Array, rows: Array) -> None:
+        once_a_row, _ = _runs(np.sort((hashes << np.uint64(ROW_BITS)) | rows))
+        self._counted.append(_runs((once_a_row >> np.uint64(ROW_BITS)).view(np.int64)))
+        self._unmerged += len(self._counted[-1][0])
+        if self._unmerged > _MERGE_AT:
+            # Only a corpus of gigabytes gets past this bound, and then loses n-grams too rare to be kept anyway.
+            self._counted, self._unmerged = [_commonest(*_merged(self._counted), _MOST_COUNTED)], 0
+
+    def vocabulary(self, n_rows: int, most: int) -> Vocabulary:
+        hashes, counts = _merged(self._counted)
+        kept = counts >= min(_FEWEST_ROWS, counts.max(initial=0))
+        hashes, counts = _commonest(hashes[kept], counts[kept], most)
+        return Vocabulary(hashes, (1 + np.log((1 + n_rows) / (1 + counts))).astype(np.float32))
+
+
+def _runs(ordered: Array) -> tuple[Array, Array]:
+    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
+    return ordered[firsts], np.diff(firsts, append=len(ordered))
+
+
+def _merged(counted: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    hashes, counts = (np.concatenate(each) for each in zip((np.zeros(0, np.int64),) * 2, *counted, strict=True))
+    distinct, which = np.unique(hashes, return_inverse=True)
+    return distinct, np.bincount(which, counts).astype(np.int64)
+
+
+def _commonest(hashes: Array, counts: Array, most: int) -> tuple[Array, Array]:
+    if len(hashes) <= most:
+        return hashes, counts
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+    return hashes[kept], counts[kept]
