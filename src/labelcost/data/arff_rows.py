@@ -86,7 +86,8 @@ class RowParser:
         return ArffBlock(cells, np.array(numbers), is_sparse, None, {})
 
     def _line_by_line(self, lines: list[str], numbers: list[int]) -> ArffBlock:
-        columns, values, counts, weights = [], [], [], []
+        columns: list[int] = []
+        values, counts, weights = [], [], []
         strings: dict[int, list[str]] = {column: [] for column in self._strings}
         for number, line in zip(numbers, lines, strict=True):
             try:

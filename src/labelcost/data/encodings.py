@@ -14,6 +14,7 @@ _MARKS = (
 )
 # Western languages have few accented letters in a row. Cyrillic, Greek and East Asian encodings are full of such runs.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{5}")
+_BINARY = re.compile(r"[\x01-\x08]|\0[^\0]\0|\0{256}")
 
 
 class Decoder:
@@ -43,6 +44,9 @@ class Decoder:
         text = text[: len(text) - len(self._held)]
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
+        # Fixed-width exports pad text with zero bytes. In anything else that has them, they are not alone.
+        if "\0" in text and not _BINARY.search(text) and "\n" in text:
+            text = text.replace("\0", "")
         if "\0" in text:
             line = self._line + text.count("\n", 0, text.index("\0"))
             raise InputError(f"{self._name}, line {line}: this is not text (it holds a zero byte).")

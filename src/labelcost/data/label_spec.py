@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import TypeAlias
@@ -19,11 +20,19 @@ YES = frozenset({"1", "+1", "1.0", "1.00", "1,0", "1,00", "true", "t", "yes", "y
     {"wahr", "vrai", "verdadero", "ja", "oui", "sí"}
 )
 NO = frozenset({"0", "0.0", "0.00", "0,0", "0,00", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"})
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def fold(name: str) -> str:
     """What is left of a name when letter case and spacing do not count."""
-    return " ".join(name.split()).casefold()
+    return tidy(name).casefold()
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same: spacing, composed accents, full-width letters, invisible marks."""
+    if not name.isascii():
+        name = _INVISIBLE.sub("", unicodedata.normalize("NFKC", name))
+    return " ".join(name.split())
 
 
 class Names:
@@ -99,7 +108,8 @@ def read_label_xml(path: PathLike) -> list[str]:
 
 
 def loose(name: str) -> str:
-    return fold(name.replace("_", " ").replace("-", " ")) if name[:1].isalpha() or name[:1].isspace() else name
+    """Like `fold`, and `Ticket ID` is `ticket_id`. The sign of a count such as -6 is kept."""
+    return fold(re.sub(r"(?<=.)[-_]", " ", name))
 
 
 def _counted(count: int, n_columns: int, source: str) -> list[int]:

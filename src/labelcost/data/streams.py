@@ -5,6 +5,7 @@ import gzip
 import lzma
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,17 +46,30 @@ def open_bytes(path: PathLike) -> Iterator[Any]:
 
 
 def byte_blocks(path: PathLike) -> Iterator[bytes]:
+    measured = False
+    for block in _counted_blocks(path):
+        # Parsing up to the limit would take minutes and all the memory, so a repetitive file is measured first.
+        if not measured and len(block) == BLOCK_BYTES and len(zlib.compress(block[-8192:], 1)) < 200:
+            measured = True
+            deque(_counted_blocks(path), maxlen=0)
+        yield block
+
+
+def check_unpacked_size(size: int, packed_size: int, path: PathLike) -> None:
+    most = max(limits.ALWAYS_UNPACKED_BYTES, limits.MAX_PACKING_RATIO * packed_size)
+    most = max(packed_size, min(most, limits.MAX_UNPACKED_BYTES))
+    if size > most:
+        raise InputError(f"{path} unpacks to more than {most:,} bytes, the limit for its size. Unpack it first.")
+
+
+def _counted_blocks(path: PathLike) -> Iterator[bytes]:
     total = 0
     with open_bytes(path) as stream:
+        packed_size = Path(path).stat().st_size
         while block := stream.read(BLOCK_BYTES):
             total += len(block)
-            check_unpacked_size(total, path)
+            check_unpacked_size(total, packed_size, path)
             yield block
-
-
-def check_unpacked_size(size: int, path: PathLike) -> None:
-    if size > limits.MAX_UNPACKED_BYTES:
-        raise InputError(f"{path} unpacks to more than {limits.MAX_UNPACKED_BYTES:,} bytes, the limit. Split the file.")
 
 
 def line_blocks(path: PathLike, decoder: Decoder | None = None) -> Iterator[tuple[int, list[str]]]:

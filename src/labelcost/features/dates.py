@@ -3,6 +3,7 @@
 import re
 from datetime import date
 
+from labelcost.data.label_spec import fold
 from labelcost.data.options import DATE_ORDERS
 
 _MONTH_NAMES = (
@@ -34,6 +35,7 @@ _CLOCK = re.compile(
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _FIELD = r"(\d{1,4}|[^\W\d]{3,10})(?:st|nd|rd|th)?"
 _FIELDS = re.compile(rf"{_FIELD}([-/., 年]{{1,2}}){_FIELD}[-/., 月]{{1,2}}{_FIELD}[.日]?")
+_SERIAL_OF_EPOCH = 25_569
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -41,7 +43,7 @@ def readings(cell: str) -> dict[str, float]:
     """The cell's value under each order of day, month and year that makes it a date."""
     if len(cell) > 60:
         return {}
-    text = _WEEKDAY.sub("", " ".join(cell.lower().split()))
+    text = _WEEKDAY.sub("", fold(cell))
     time = 0.0
     if clock := _CLOCK.search(text):
         hour, minute, second = int(clock[1]), int(clock[2]), float((clock[3] or "0").replace(",", "."))
@@ -65,6 +67,13 @@ def readings(cell: str) -> dict[str, float]:
         # A leading year or a month's name leaves no doubt, whatever order the column's other cells have.
         return dict.fromkeys(DATE_ORDERS, next(iter(days.values()))) if days else {}
     return {} if mark == " " else days
+
+
+def serial_readings(cell: str) -> dict[str, float]:
+    """A spreadsheet's count of days, which is what is left of a date that lost its format. 1968 to 2064 are taken."""
+    if re.fullmatch(r"[0-9]{5}(?:[.,][0-9]+)?", cell) and 25_000 < (days := float(cell.replace(",", "."))) < 60_000:
+        return dict.fromkeys(DATE_ORDERS, days - _SERIAL_OF_EPOCH)
+    return {}
 
 
 def is_date(cell: str) -> bool:

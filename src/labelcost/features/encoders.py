@@ -152,7 +152,7 @@ class Embedding(Encoder, kind="features.embedding"):
 
 def level(cell: str) -> str:
     """One spelling for what a spreadsheet may save in several: letter case, yes and true, 7 and 007 and 7.0."""
-    word = fold(cell)
+    word = fold(cell).removesuffix(".") or fold(cell)
     if len(word) > 1 and (word in YES or word in NO):
         return "1" if word in YES else "0"
     whole = word.removesuffix(".0")

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.data.arff import UNKNOWN
-from labelcost.data.label_spec import NO, YES, check_label_count, fold
+from labelcost.data.label_spec import NO, YES, check_label_count, fold, tidy
 from labelcost.data.streams import read_label_file
 from labelcost.data.tables import Column, texts
 from labelcost.data.tables.cells import MISSING, NAN, NULL
@@ -33,12 +34,14 @@ class Labels:
 
 
 def tag_key(keep_case: bool) -> Callable[[str], str]:
-    return (lambda tag: " ".join(tag.split())) if keep_case else fold
+    return tidy if keep_case else lambda tag: fold(tag).removesuffix(".") or tag
 
 
 def looks_like_flags(column: Column) -> bool:
     values = {cell.casefold() for cell in set(texts(column.cells))}
-    return values <= _MEANINGS.keys() and bool(values & YES or values & NO)
+    words = {value for value in values if not value[:1].isdigit()}
+    # `x` beside `y` is two tags, not two ways to say yes.
+    return values <= _MEANINGS.keys() and bool(values & (YES | NO)) and len(words & YES) < 2 and len(words & NO) < 2
 
 
 class FlagReader:
@@ -84,9 +87,13 @@ def learn_tags(column: Column, separator: str | None, keep_case: bool) -> tuple[
     names = [max(sorted(each, reverse=True), key=each.__getitem__) for each in spellings.values()]
     notes = []
     if merged := [" = ".join(sorted(each)) for each in spellings.values() if len(each) > 1]:
-        notes.append(f"Tags that differ only in letter case are one label: {listing(merged, 4)} (--keep-case).")
+        notes.append(
+            f"Tags that differ only in letter case or a final dot are one label: {listing(merged, 4)} (--keep-case)."
+        )
     if not separator and (joined := [name for name in names if "," in name or ";" in name]):
         notes.append(f"Each of these is read as one tag: {listing(joined, 4)} (--tag-separator).")
+    if any(cell is NAN for cell in texts(column.cells)):
+        notes.append('A NaN among the tags counts as unknown. If it means "no tags", fill it with "" first.')
     single = {key(name) for name in names}
     if not separators and any(" " in name and set(key(name).split()) <= single for name in names):
         notes.append("Tags are not split at spaces. If they should be, give --tag-separator space.")
@@ -103,8 +110,9 @@ def read_tags(
     table = np.zeros((len(distinct), n_labels), np.int8)
     others: dict[str, tuple[str, list[int]]] = {}
     every = [*separators, *SEPARATORS]
+    parse = partial(split_tags, separators=every, is_whole=lambda text: key(text) in index)
     for cell, code in distinct.items():
-        tags = _tags(column, cell, lambda text: split_tags(text, every, lambda tag: key(tag) in index)) or []
+        tags = _tags(column, cell, parse) or []
         if cell in _UNKNOWN_TAGS or "?" in tags:
             table[code] = UNKNOWN
             continue

@@ -27,6 +27,7 @@ class Notation:
         self._separator = separator
         self._trained_decimal, self._trained_order = decimal, date_order
         self._marks: dict[str, set[str]] = {}
+        self._assumed: dict[str, str] = {}
         self._orders: dict[str, set[str]] = {}
 
     @property
@@ -72,19 +73,20 @@ class Notation:
 
     def _settled_numbers(self, column: Column, point: Array, comma: Array) -> Array:
         own = self._marks.get(column.name, set())
-        mark = self._options.decimal or (min(own) if len(own) == 1 else None)
-        if len(own) > 1 and not mark:
-            mark = "." if np.isinf(point).sum() <= np.isinf(comma).sum() else ","
-        mark = mark or self.decimal
-        doubtful = np.flatnonzero((point != comma) & ~np.isnan(point))
-        if mark is None and len(doubtful):
+        mark = self._options.decimal or self._assumed.get(column.name)
+        if own and not mark:
+            mark = min(own) if len(own) == 1 else "." if np.isinf(point).sum() <= np.isinf(comma).sum() else ","
+        doubtful = np.flatnonzero((point != comma) & np.isfinite(point) & np.isfinite(comma))
+        if len(doubtful):
             cell = texts(column.cells)[doubtful[0]]
-            # Semicolons are the sign of a country that writes a thousand as 1.000. Elsewhere a point is a point.
-            mark = "." if "." in cell and self._separator != ";" else self._trained_decimal
-            if mark is None:
+            mark = mark or self.decimal or self._customary_mark(cell)
+            if mark is None or (len(own) > 1 and self._separator is None and not self._options.decimal):
                 low, high = sorted((point[doubtful[0]], comma[doubtful[0]]), key=abs)
                 raise column.fault(cell, f'may mean {low:g} or {high:g}. Give --decimal "." or --decimal ",".')
-        values = comma if mark == "," else point
+            self._assumed[column.name] = mark  # Later rows that disagree are refused: these may be written already.
+        values, others = (comma, point) if mark == "," else (point, comma)
+        if self._separator is None:  # A sheet or a JSON file may hold true numbers among others typed as text.
+            values = np.where(np.isinf(values), others, values)
         if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
             under = f' with the decimal mark "{mark}"' if point[bad[0]] != comma[bad[0]] else ""
             raise InputError(
@@ -93,32 +95,45 @@ class Notation:
             )
         return values
 
+    def _customary_mark(self, cell: str) -> str | None:
+        """Semicolons are the sign of a country that writes a thousand as 1.000. Elsewhere a point is a point."""
+        if "." in cell and self._separator == ",":
+            return "."
+        return self._trained_decimal or ("." if "." in cell and self._separator != ";" else None)
+
     def _date_readings(self, column: Column) -> dict[str, dict[str, float]]:
         cells = dict.fromkeys(texts(column.cells))
-        found = {cell: dates.readings(cell) for cell in cells if cell.casefold() not in MISSING}
+        found = {
+            cell: dates.readings(cell) or dates.serial_readings(cell)
+            for cell in cells
+            if cell.casefold() not in MISSING
+        }
         asked = self._options.date_order
         orders = self._orders.setdefault(column.name, {asked} if asked else set(DATE_ORDERS))
         for cell, days in found.items():
             if not days:
                 raise column.fault(cell, f"is not a date. Write it as 2024-12-31 or empty the cell{_or_role(column)}")
             if not orders & days.keys():
-                whose = f"--date-order {asked}" if asked else "the dates above it"
-                raise column.fault(cell, f"has day and month in another order than {whose}. Write them all alike.")
-            orders &= days.keys()
+                whose = f"--date-order {asked}" if asked else "other dates"
+                raise column.fault(
+                    cell, f"has day and month in another order than {whose}. Write them alike, or give --date-order."
+                )
+            orders.intersection_update(days)
         return found
 
     def _settled_dates(self, column: Column, found: dict[str, dict[str, float]]) -> Array:
         own = self._orders[column.name]
         own = own - {"ymd"} or own
-        order = next((each for each in (self.date_order, self._trained_order) if each in own), None)
-        if order is None:
-            order = min(own)
-            for cell, days in found.items():
-                # Dots go with the day first in every country that uses them.
-                if len({days[each] for each in own}) > 1 and not re.match(r"\d+\.", cell):
-                    raise column.fault(cell, "may have the day or the month first. Give --date-order dmy or mdy.")
+        order = min(own)
+        if doubtful := next((cell for cell, days in found.items() if len({days[each] for each in own}) > 1), None):
+            # Dots go with the day first in every country that uses them.
+            hints = self.date_order, "dmy" if re.match(r"\d+\.", doubtful) else self._trained_order
+            order = next((each for each in hints if each is not None and each in own), "")
+            if not order:
+                raise column.fault(doubtful, "may have the day or the month first. Give --date-order dmy or mdy.")
+            self._orders[column.name] = {order}
         return np.array([found[cell][order] if cell in found else np.nan for cell in texts(column.cells)])
 
 
 def _or_role(column: Column) -> str:
-    return f', or train with --role "{column.name}=category" (or text, id, ignore).'
+    return f', or give the column another role, such as --role "{column.name}=ignore".'

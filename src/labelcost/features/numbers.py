@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+from labelcost.data.label_spec import tidy
+
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
 _DRESSED = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[-+−–])?\s?(?:{_CURRENCY}\s?)?(?P<inner>[-−])?"
@@ -27,7 +29,7 @@ def readings(cell: str) -> tuple[float | None, float | None]:
             return float(cell), float(cell)
         if len(plain[1]) != 4:
             return float(cell), None
-    match = _DRESSED.fullmatch(cell)
+    match = _DRESSED.fullmatch(tidy(cell)) if len(cell) < 500 else None
     if match is None:
         return (math.inf, math.inf) if cell.lower().lstrip("+-") in ("inf", "infinity") else (None, None)
     return _value(match, "."), _value(match, ",")

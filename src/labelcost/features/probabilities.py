@@ -60,7 +60,7 @@ def _role(column: Column, index: int) -> str:
     cells = [cell for cell in texts(column.cells[:200]) if cell.casefold() not in MISSING]
     if cells and not any(map(is_numeral, cells)):
         return "id"
-    whole = all(cell.isdecimal() for cell in cells)
+    whole = all(cell.removesuffix(".0").isdecimal() for cell in cells)
     # pandas writes its index as a first column with no name.
     counts_rows = index == 0 and column.name == "1" and whole and len(set(cells)) == len(cells) > 2
     has_fractions = not whole and all(map(is_numeral, cells))

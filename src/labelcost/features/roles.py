@@ -8,13 +8,14 @@ import numpy as np
 from labelcost.data.label_spec import Names
 from labelcost.data.tables import Column, texts
 from labelcost.data.tables.cells import MISSING
-from labelcost.features.dates import is_date
+from labelcost.features.dates import is_date, serial_readings
 from labelcost.features.numbers import is_numeral
 from labelcost.features.values import number_list
 
 _ID_NAME = re.compile(r"(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|key|row|#|unnamed: 0)$", re.IGNORECASE)
 _CAMEL_ID_NAME = re.compile(r"[a-z](?:Id|ID)$")
 _SERIAL_NAME = re.compile(r"(?:^|[\W_])(?:no|nr|number|num|ref|reference|key|code)\.?$|#$", re.IGNORECASE)
+_DATE_NAME = re.compile(r"date|datum|fecha|created|updated|opened|closed|[\W_](?:at|on)$", re.IGNORECASE)
 _CODE = re.compile(r"[!-~]{1,80}")
 _SAMPLE = 1000
 
@@ -32,7 +33,7 @@ def infer_role(column: Column) -> str:
     if isinstance(column.cells, np.ndarray):
         if column.cells.ndim == 2:
             return "embedding"
-        if (column.cells[np.isfinite(column.cells)] % 1).any():
+        if (column.cells[np.isfinite(column.cells)] % 1).any() and not _DATE_NAME.search(column.name):
             return "number"
     cells = texts(column.cells)
     absent = {cell for cell in set(cells) if cell.casefold() in MISSING}
@@ -42,8 +43,10 @@ def infer_role(column: Column) -> str:
     distinct = sorted(set(filled))  # Sorted, so that the order of the rows does not count.
     variety = len(distinct) / len(filled)
     sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]
-    if is_id_name(column.name):
-        return "id" if variety > 0.5 else "category"
+    if is_id_name(column.name) and not all(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample[::7]):
+        return "id" if variety > 0.5 or column.name.lower() == "id" else "category"
+    if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):
+        return "date"
     if _mostly(is_numeral, sample):
         return _numeric_role(column.name, filled, sample, variety)
     if _mostly(is_date, sample):
@@ -67,7 +70,8 @@ def _numeric_role(name: str, filled: list[str], sample: list[str], variety: floa
     padded = any(len(cell) > 1 and cell[0] == "0" for cell in sample)
     if variety == 1 and all(cell.isdecimal() and len(cell) < 100 for cell in filled):
         numbers = [int(cell) for cell in filled]
-        counts_rows = len(numbers) >= 10 and max(numbers) - min(numbers) == len(numbers) - 1
+        # So many measurements within so narrow a range would have repeated by chance.
+        counts_rows = len(numbers) ** 2 >= 20 * (max(numbers) - min(numbers) + 1)
         if padded or counts_rows or _SERIAL_NAME.search(name) or min(numbers) > 10**14:
             return "id"
     return "category" if padded else "number"

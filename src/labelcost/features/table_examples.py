@@ -1,6 +1,7 @@
 """A training table: its labels, the role of every other column, and what is worth a note."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from labelcost.features.label_cells import Labels, looks_like_flags
 from labelcost.features.label_layout import LabelLayout, learn_labels
 from labelcost.features.leaks import leak_notes
 from labelcost.features.notation import Notation
+from labelcost.features.numbers import is_numeral
 from labelcost.features.roles import chosen_roles, infer_role
 from labelcost.features.schema import Schema, described
 from labelcost.features.table_schema import TableSchema
@@ -55,6 +57,10 @@ def table_examples(
     features, feature_roles = [columns[index] for index in used], [roles[index] for index in used]
     notation = Notation(options, table.separator)
     values = read_values(features, feature_roles, notation)
+    if empty := [table.names[i] for i, role in enumerate(roles) if role == "ignore" and i not in chosen]:
+        notes.append(f"Columns with no values are ignored: {listing(empty)}.")
+    if options.header and _is_data(table.names, roles, layout):
+        notes.append("The header looks like a row of data. If it is one, add --no-header.")
     if layout:
         notes += leak_notes(features, feature_roles, layout, labels.Y)
     names, ids = [each.name for each in features], [table.names[i] for i, role in enumerate(roles) if role == "id"]
@@ -72,6 +78,13 @@ def table_examples(
     return Examples(table.name, labels.Y, list(layout.names) if layout else [], values, fit, shown, notes, None, groups)
 
 
+def _is_data(names: list[str], roles: list[str], layout: LabelLayout | None) -> bool:
+    if layout and layout.tag_column and set(re.split(r"\s*[|;,]\s*", layout.tag_column)) <= set(layout.names):
+        return True
+    numbers = [name for name, role in zip(names, roles, strict=True) if role == "number"]
+    return bool(numbers) and all(map(is_numeral, numbers)) and not all(map(str.isdecimal, numbers))
+
+
 def _named_columns(spec: LabelSpec, options: ReadOptions, group: str | None) -> list[str]:
     named = [spec, *spec.split(",")] if isinstance(spec, str) else spec if isinstance(spec, list) else []
     # A number is a count, and as a name it would be found in any row of data.
@@ -84,9 +97,10 @@ def _label_columns(spec: LabelSpec, table: Table, options: ReadOptions) -> list[
     try:
         return label_columns(spec, table.names, table.name)
     except InputError as error:
-        if options.header and table.separator and (len(table.names) == 1 or str(spec).isdecimal()):
-            advice = "Only one column was found: give --separator" if len(table.names) == 1 else "With no header"
-            raise InputError(f"{error} {advice}{'.' if len(table.names) == 1 else ', add --no-header.'}") from None
+        if table.separator and len(table.names) == 1:
+            raise InputError(f"{error} Only one column was found: give --separator.") from None
+        if options.header and str(spec).isdecimal():
+            raise InputError(f"{error} If the file has no header, add --no-header.") from None
         raise
 
 

@@ -26,7 +26,9 @@ def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]
         separator, head = separator or hint[1], head[1:]
     if separator is None:
         # The first wins a tie. Commas come late because decimals and lists of tags hold them too.
-        candidates = ",\t;|" if unpacked_name(path).suffix.lower() == ".csv" and not options.header else "\t;,|"
+        candidates = "\t;,|"
+        if not options.header and unpacked_name(path).suffix.lower() != ".csv" and _is_prose(head):
+            candidates = "\t|"
         separator = max(candidates, key=lambda each: _fitness(head, each, options, expected))
     table = grid_table(iter(Records(chain(head, lines), separator, name)), name, "line", options, expected)
     table.separator = separator
@@ -36,7 +38,8 @@ def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]
 
 
 def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-    head, size = [], 0
+    head: list[tuple[int, str]] = []
+    size = 0
     for pair in lines:
         if head or pair[1].strip():
             head.append(pair)
@@ -44,6 +47,15 @@ def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
         if size > _SAMPLE_CHARACTERS * (1 if len(head) > 20 else 16) or len(head) > 5 * SAMPLE_ROWS:
             break
     return head
+
+
+def _is_prose(head: list[tuple[int, str]]) -> bool:
+    """Lines of plain text, in which a comma is punctuation."""
+    text = "\n".join(line for _, line in head)
+    return (
+        text.count(",") + text.count(";") <= 2 * len(re.findall(r"[,;]\s", text))
+        and re.search(r"[^\W\d] [^\W\d]", text) is not None
+    )
 
 
 def _fitness(

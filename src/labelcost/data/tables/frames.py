@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from labelcost import limits
-from labelcost.data.streams import byte_blocks, check_unpacked_size
+from labelcost.data.streams import byte_blocks
 from labelcost.data.tables.cells import NAN, NULL, Cells, cell_text
 from labelcost.data.tables.table import Block, Table, block_rows, checked_names
 from labelcost.errors import InputError
@@ -49,12 +49,10 @@ def open_parquet(path: PathLike) -> Table:
             return polars.scan_parquet(file)
 
     def blocks() -> Iterator[Block]:
-        size, unpacked = block_rows(len(names)) * _BLOCKS_PER_READ, 0
+        size = block_rows(len(names)) * _BLOCKS_PER_READ
         for start in range(0, n_rows, size):
             with _parquet_errors(path):
                 part = lazy.slice(start, size).collect()
-            unpacked += int(part.estimated_size())
-            check_unpacked_size(unpacked, path)
             yield from _polars_blocks(part, start)
 
     with _parquet_errors(path):

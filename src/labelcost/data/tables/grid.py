@@ -14,6 +14,8 @@ from labelcost.errors import InputError
 Row: TypeAlias = tuple[int, list[str]]
 
 SAMPLE_ROWS = 200
+# A line that is just "" is how a table of one column writes an empty cell. It is a row; a blank line is not.
+EMPTY_CELL = [""]
 _MOST_TITLE_ROWS = 30
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
@@ -37,7 +39,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[
     candidates = [index for index, count in enumerate(hits) if count == max(hits)]
     start = next((index for index in candidates if not _is_title(sample, index, width)), candidates[0])
     header = sample[start][1]
-    return Layout(start, max(_extent(header), min(len(header), max(_extent(c) for _, c in sample[start:]))), max(hits))
+    return Layout(start, max(_extent(header), min(len(header), width)), max(hits))
 
 
 def grid_table(rows: Iterator[Row], name: str, unit: str, options: ReadOptions, expected: Sequence[str]) -> Table:
@@ -61,13 +63,15 @@ def grid_table(rows: Iterator[Row], name: str, unit: str, options: ReadOptions, 
 
 def filled_rows(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
     skipped = options.skip_rows or 0
-    return (row for row in rows if row[0] > skipped and any(row[1]))
+    return (row for row in rows if row[0] > skipped and (any(row[1]) or row[1] is EMPTY_CELL))
 
 
 def _data_rows(rows: Iterator[Row], table: Table, header: list[str] | None) -> Iterator[Row]:
     width = len(table.names)
     held: Row | None = None
     for place, cells in rows:
+        if cells is EMPTY_CELL and width > 1:
+            continue
         if len(cells) != width:
             cells = _fitted(place, cells, table)
         if width > 1 and cells == header:
@@ -87,8 +91,9 @@ def _fitted(place: int, cells: list[str], table: Table) -> list[str]:
     if _extent(cells) > width or (table.unit == "line" and len(cells) < max(width - 1, min(width, 2))):
         advice = "Put quotes round text that holds the separator, remove lines that are not rows, or give --separator"
         raise InputError(
-            f"{table.name}, {table.unit} {place}: {_extent(cells) if len(cells) > width else len(cells)} cells, but "
-            f"the table has {width} columns. {advice if table.unit == 'line' else 'Name every column'}. "
+            f"{table.name}, {table.unit} {place}: the table has {width} columns, but this row has "
+            f"{_extent(cells) if len(cells) > width else len(cells)}. "
+            f"{advice if table.unit == 'line' else 'Name every column'}. "
             "If the header was not found, give --skip-rows N or --no-header."
         )
     note = "Some rows lack their last cell, which is read as empty."
@@ -106,7 +111,7 @@ def _is_title(sample: Sequence[Row], index: int, width: int) -> bool:
     place, cells = sample[index]
     filled = sum(map(bool, cells))
     stands_apart = index + 1 < len(sample) and sample[index + 1][0] > place + 1
-    return _extent(cells) < width and (filled <= max(1, width / 2) or stands_apart)
+    return filled < width / 2 or (_extent(cells) < width and (filled <= width / 2 or stands_apart))
 
 
 def _usual_extent(sample: Sequence[Row]) -> int:

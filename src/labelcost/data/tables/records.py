@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from labelcost import limits
-from labelcost.data.tables.grid import Row
+from labelcost.data.tables.grid import EMPTY_CELL, Row
 from labelcost.data.tables.table import check_column_count
 from labelcost.errors import InputError
 
@@ -32,7 +32,7 @@ class Records:
             if len(line) > limits.MAX_COLUMNS and '"' not in line:
                 check_column_count(line.count(self._separator) + 1, f"{self._name}, line {number}")
             cells = self._quoted_row(number, line) if '"' in line else line.split(self._separator)
-            yield number, list(map(str.strip, cells))
+            yield number, EMPTY_CELL if line == '""' else list(map(str.strip, cells))
 
     def _next_line(self) -> tuple[int, str] | None:
         return self._put_back.popleft() if self._put_back else next(self._lines, None)

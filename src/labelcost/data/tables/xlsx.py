@@ -1,6 +1,7 @@
 """Excel workbooks, which openpyxl reads."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from labelcost import limits
 from labelcost.data.label_spec import Names
 from labelcost.data.options import ReadOptions
-from labelcost.data.streams import open_bytes
+from labelcost.data.streams import BLOCK_BYTES, byte_blocks, check_unpacked_size
 from labelcost.data.tables.cells import cell_text
 from labelcost.data.tables.grid import SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
 from labelcost.data.tables.table import Table
@@ -19,11 +20,11 @@ from labelcost.errors import InputError, import_extra, listing, suggestion
 from labelcost.files import PathLike
 
 _EXCEL_ROWS = 2**20
+_UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Table:
-    with open_bytes(path) as stream:
-        raw = io.BytesIO(stream.read(limits.MAX_WORKBOOK_BYTES + 1))
+    raw = io.BytesIO(b"".join(byte_blocks(path)))
     _check_archive(raw, path)
     openpyxl = import_extra("openpyxl", "xlsx", f"Reading {path}")
     with _workbook_errors(path):
@@ -32,14 +33,28 @@ def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> 
     table = grid_table(_rows(sheet, path), str(path), "row", options, expected)
     if len(sheets) > 1 and options.sheet is None:
         table.notes.append(f'The sheet "{sheet.title}" is read (--sheet).')
+    if _has_uncalculated_formula(raw, path):
+        table.notes.append(
+            "Formulas that were never calculated are read as empty. Open the workbook and save it again."
+        )
     return table
 
 
+def _has_uncalculated_formula(raw: io.BytesIO, path: PathLike) -> bool:
+    """openpyxl gives such a cell as an empty one."""
+    with _workbook_errors(path), zipfile.ZipFile(io.BytesIO(raw.getvalue())) as archive:
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/"):
+                with archive.open(member) as sheet:
+                    if _UNCALCULATED.search(sheet.read(BLOCK_BYTES)):
+                        return True
+    return False
+
+
 def _check_archive(raw: io.BytesIO, path: PathLike) -> None:
-    size = raw.getbuffer().nbytes
-    if size <= limits.MAX_WORKBOOK_BYTES:
-        with _workbook_errors(path), zipfile.ZipFile(raw) as archive:
-            size, members = sum(each.file_size for each in archive.infolist()), archive.namelist()
+    with _workbook_errors(path), zipfile.ZipFile(raw) as archive:
+        size, members = sum(each.file_size for each in archive.infolist()), archive.namelist()
+    check_unpacked_size(size, len(raw.getvalue()), path)
     if size > limits.MAX_WORKBOOK_BYTES:
         raise InputError(f"{path} unpacks to more than {limits.MAX_WORKBOOK_BYTES:,} bytes, the limit. Save it as CSV.")
     if "manifest.json" in members:
@@ -82,8 +97,7 @@ def _rows(sheet: Any, path: PathLike) -> Iterator[Row]:
         if some[-1][0] > _EXCEL_ROWS:
             raise InputError(f"{path}: more than {_EXCEL_ROWS:,} rows, which no workbook can have.")
         for number, values in some:
-            cells = ["" if value is None else cell_text(value) for value in values]
-            yield number, cells
+            yield number, ["" if value is None else cell_text(value) for value in values]
 
 
 @contextmanager
