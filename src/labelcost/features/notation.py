@@ -57,7 +57,8 @@ class Notation:
             return column.cells, column.cells
         cells, marks = texts(column.cells), self._marks.setdefault(column.name, set())
         joined = "\n".join(cells)
-        if self._options.decimal != "," and "," not in marks and _PLAIN_NUMBERS.fullmatch(joined):
+        commas_expected = "," in (self._options.decimal, self._assumed.get(column.name), *marks)
+        if not commas_expected and _PLAIN_NUMBERS.fullmatch(joined):
             try:
                 values = np.array([float(cell or "nan") for cell in cells])
                 if "." not in joined or _SHOWS_POINT.search(joined):

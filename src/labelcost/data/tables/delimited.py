@@ -10,7 +10,7 @@ from labelcost.data.options import ReadOptions
 from labelcost.data.streams import numbered_lines, unpacked_name
 from labelcost.data.tables.grid import SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
 from labelcost.data.tables.records import Records
-from labelcost.data.tables.table import Table
+from labelcost.data.tables.table import Table, check_column_count
 from labelcost.errors import InputError
 from labelcost.files import PathLike
 
@@ -32,6 +32,8 @@ def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]
         separator = max(candidates, key=lambda each: _fitness(head, each, options, expected))
     table = grid_table(iter(Records(chain(head, lines), separator, name)), name, "line", options, expected)
     table.separator = separator
+    if len(table.names) == 1:  # A header too wide to be split looks like one column.
+        check_column_count(max(map(table.names[0].count, "\t;,|")), name)
     if decoder.encoding == "cp1252" and not options.encoding:
         table.notes.append("The file is not UTF-8, and is read as Windows-1252 (--encoding).")
     return table
