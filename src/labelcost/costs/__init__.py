@@ -1,0 +1,11 @@
+"""What a mistake costs, and which label sets are illegal."""
+
+from labelcost.costs.averaged import AveragedF1
+from labelcost.costs.cost import Cost
+from labelcost.costs.formula_cost import FormulaCost
+from labelcost.costs.legal_sets import LegalSets
+from labelcost.costs.prices import Prices
+from labelcost.costs.rules import Rules
+from labelcost.costs.spec import get_cost
+
+__all__ = ["AveragedF1", "Cost", "FormulaCost", "LegalSets", "Prices", "Rules", "get_cost"]

@@ -1,0 +1,79 @@
+"""What every cost offers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs.labels import Names, label_matrix, names_of, show_set
+from labelcost.costs.rules import Rules
+from labelcost.costs.value import Value
+from labelcost.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Cost(Value):
+    """The price of a prediction given the truth. Lower is better. Make one with `get_cost`.
+
+    `rules` are those of the cost file that it came from. They bind predictions and add nothing to the price.
+    """
+
+    rules: Rules | None = None
+    label_names: Names | None = None
+
+    per_row: ClassVar[bool] = True
+
+    def paired(self, Y_true: Any, Y_pred: Any) -> Array:
+        """The cost of each row of `Y_pred` against the same row of `Y_true`, of shape (n,)."""
+        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
+        return cost.of_pairs(truth, predicted)
+
+    def pairwise(self, Y_true: Any, Y_pred: Any) -> Array:
+        """The cost of every row of `Y_pred` against every row of `Y_true`, of shape (n, m)."""
+        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=False)
+        return cost.of_all_pairs(truth, predicted)
+
+    def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
+        """The mean cost of a row."""
+        return float(np.average(self.paired(Y_true, Y_pred), weights=sample_weight))
+
+    def bind(self, label_names: Sequence[str]) -> Self:
+        """This cost for labels of these names, which is how prices by name find their columns."""
+        names = tuple(label_names)
+        return self if names == self.label_names else replace(self, label_names=names)
+
+    # The rest is internal. It takes a bound cost and checked int8 matrices.
+
+    def extended(self, extra_names: Sequence[str]) -> Self:
+        """This cost with more labels at the end."""
+        return replace(self, label_names=(*(self.label_names or ()), *extra_names), rules=None)
+
+    @property
+    def n_rows(self) -> int | None:
+        """The number of rows, if its prices differ row by row."""
+        return None
+
+    def for_rows(self, rows: slice) -> Self:
+        return self
+
+    def of_pairs(self, truth: Array, predicted: Array) -> Array:
+        raise NotImplementedError
+
+    def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
+        raise NotImplementedError
+
+    def refuse(self, problem: str, truth: Array, predicted: Array) -> InputError:
+        return InputError(
+            f'the cost "{self}" {problem} for the truth {show_set(truth, self.label_names)} '
+            f"and the prediction {show_set(predicted, self.label_names)}."
+        )
+
+    def _checked(self, Y_true: Any, Y_pred: Any, same_rows: bool) -> tuple[Self, Array, Array]:
+        truth, predicted = label_matrix(Y_true, "Y_true"), label_matrix(Y_pred, "Y_pred")
+        if truth.shape[1] != predicted.shape[1] or (same_rows and len(truth) != len(predicted)):
+            raise InputError(f"Y_true has shape {truth.shape} but Y_pred has shape {predicted.shape}.")
+        if self.n_rows not in (None, len(truth)):
+            raise InputError(f"the prices are for {self.n_rows} rows, but Y_true has {len(truth)}.")
+        return self.bind(names_of(Y_true, truth.shape[1], self.label_names)), truth, predicted

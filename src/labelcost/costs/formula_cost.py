@@ -1,0 +1,121 @@
+"""Named costs, formulas and prices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs.cost import Cost
+from labelcost.costs.forms import AffineForm, CountForm, affine_form, count_form, rounded_size
+from labelcost.costs.formula import Counts, evaluate, mentions, parse
+from labelcost.costs.prices import Prices
+from labelcost.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaCost(Cost, kind="costs.formula"):
+    formula: str
+    prices: Prices | None = None
+    source: str | None = None  # The cost file, for messages.
+
+    def __post_init__(self) -> None:
+        parse(self.formula)
+        if self.prices is None and mentions(self.formula, "prices"):
+            raise InputError(
+                f'the cost "{self.formula}" uses prices, but none are given. '
+                "Use a cost file, or get_cost(formula, prices=Prices(...))."
+            )
+        if self.prices is not None and not mentions(self.formula, "prices"):
+            raise InputError(
+                f'prices are given, but the cost "{self.formula}" does not use them. '
+                f'Write "{self.formula} + prices", or remove the prices.'
+            )
+        if self.label_names is not None:
+            self._check_labels()
+
+    def __str__(self) -> str:
+        return self.formula
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FormulaCost) and self._meaning() == other._meaning()
+
+    __hash__ = Cost.__hash__
+
+    def extended(self, extra_names: Sequence[str]) -> Self:
+        prices = self.prices and self.prices.widened(len(extra_names))
+        return replace(self, prices=prices, label_names=(*(self.label_names or ()), *extra_names), rules=None)
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.label_names or ())
+
+    @property
+    def n_rows(self) -> int | None:
+        return self.prices.n_rows if self.prices else None
+
+    def for_rows(self, rows: slice) -> Self:
+        if self.n_rows is None:
+            return self
+        miss, false_alarm = (side[rows] if len(side) > 1 else side for side in self.price_table)
+        prices = Prices(*(side[0] if len(side) == 1 else side for side in (miss, false_alarm)))
+        return replace(self, prices=prices, rules=None)
+
+    @cached_property
+    def price_table(self) -> tuple[Array, Array]:
+        """The prices of a miss and of a false alarm, each (1, K) or (n, K)."""
+        return (self.prices or Prices(0, 0)).table(self.label_names or ())
+
+    def affine_form(self, largest_truth: int) -> AffineForm | None:
+        return affine_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
+
+    def count_form(self, largest_truth: int) -> CountForm | None:
+        return count_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
+
+    def of_counts(self, s: Array, k: Array, t: Array, prices: Any = 0.0) -> Array:
+        values = evaluate(self.formula, Counts(s, k, t, self.n_labels, prices))
+        if np.shape(values) != t.shape:
+            values = np.broadcast_to(values, t.shape).copy()
+        if not np.isfinite(values).all():
+            place = tuple(np.argwhere(~np.isfinite(values))[0])
+            size, predicted, hits = (int(np.broadcast_to(count, t.shape)[place]) for count in (s, k, t))
+            columns = np.arange(self.n_labels)
+            example = (columns < hits) | ((columns >= size) & (columns < size + predicted - hits))
+            refusal = self.refuse(f"is {values[place]}", columns < size, example)
+            raise InputError(f"{refusal} To divide by a count that may be 0, write max(count, 1).")
+        return values
+
+    def of_pairs(self, truth: Array, predicted: Array) -> Array:
+        hits = truth & predicted
+        paid = 0.0
+        if self.prices:
+            miss, false_alarm = self.price_table
+            paid = ((truth - hits) * miss + (predicted - hits) * false_alarm).sum(axis=1)
+        s, k, t = (sets.sum(axis=1, dtype=np.float64) for sets in (truth, predicted, hits))
+        return self.of_counts(s, k, t, paid)
+
+    def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
+        paid = 0.0
+        if self.prices:
+            miss, false_alarm = self.price_table
+            paid = (truth * miss) @ (1.0 - predicted.T) + ((1 - truth) * false_alarm) @ predicted.T
+        hits = (truth.astype(np.float32) @ predicted.astype(np.float32).T).astype(np.float64)
+        s, k = (sets.sum(axis=1, dtype=np.float64) for sets in (truth, predicted))
+        return self.of_counts(s[:, None], k, hits, paid)
+
+    def _meaning(self) -> tuple[Any, ...]:
+        return "".join(self.formula.lower().split()), self.prices, self.rules, self.label_names
+
+    def _check_labels(self) -> None:
+        try:
+            _ = self.price_table
+            if self.rules:
+                self.rules.bind(self.label_names or ())
+            # A formula that is undefined anywhere is nearly always so on the smallest sets: say it before training.
+            small = np.tri(min(3, self.n_labels + 1), self.n_labels, -1, dtype=np.int8)
+            if self.n_rows is None:
+                self.of_all_pairs(small, np.vstack([small, small[:, ::-1]]))
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}" if self.source else str(error)) from None

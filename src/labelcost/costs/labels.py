@@ -1,0 +1,94 @@
+"""Label matrices as callers give them, and labels as they name them."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.errors import InputError, listing, suggestion
+from labelcost.limits import MAX_LABELS
+
+Label = str | int
+Names = tuple[str, ...]
+
+
+def label_matrix(Y: Any, name: str = "Y") -> Array:
+    """`Y` as an (n, K) int8 array of 0 and 1. A single vector is one row."""
+    try:
+        cells = np.atleast_2d(Y.toarray() if hasattr(Y, "toarray") else np.asarray(Y))
+        if cells.dtype.kind not in "biuf":
+            cells = cells.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a matrix of 0 and 1, one column a label ({error}).") from None
+    if cells.ndim != 2 or cells.shape[1] == 0:
+        raise InputError(f"{name} has shape {cells.shape}. It must be a matrix of 0 and 1, one column a label.")
+    wrong = (cells != 0) & (cells != 1)
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        raise InputError(f"{name} holds {cells[row, column]} at row {row}, column {column}. Labels must be 0 or 1.")
+    return np.ascontiguousarray(cells, dtype=np.int8)
+
+
+def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> Names:
+    """The given names, else a data frame's, else the column numbers."""
+    if n_labels > MAX_LABELS:
+        raise InputError(f"there are {n_labels:,} labels, and the limit is {MAX_LABELS:,}.")
+    if given is None:
+        given = getattr(matrix, "columns", None)
+    names = tuple(map(str, range(n_labels) if given is None else given))
+    if len(names) != n_labels:
+        raise InputError(f"there are {n_labels} labels but {len(names)} label names.")
+    if len(set(names)) < n_labels:
+        raise InputError(f'two labels are named "{next(name for name in names if names.count(name) > 1)}".')
+    return names
+
+
+def as_label(label: Any, place: str) -> Label:
+    if isinstance(label, str):
+        return str(label)
+    if isinstance(label, Integral) and not isinstance(label, bool):
+        return int(label)
+    raise InputError(f"{place} holds {label!r}. A label is a name in quotes or a column number.")
+
+
+class Columns:
+    """Finds a label's column by its name, by its name in any letter case, or by its number from 0."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._exact = {name: column for column, name in enumerate(names)}
+
+    def find(self, label: Label, place: str) -> int:
+        if isinstance(label, int):
+            return self._numbered(label, place)
+        if label in self._exact:
+            return self._exact[label]
+        alike = [name for name in self._names if name.strip().casefold() == label.strip().casefold()]
+        if len(alike) == 1:
+            return self._exact[alike[0]]
+        # A key in a cost file is always text, so [labels.3] is the only way to write a number there.
+        if label.isascii() and label.isdigit() and len(label) < 10 and not any(map(str.isdigit, self._names)):
+            return self._numbered(int(label), place)
+        if self._names == tuple(map(str, range(len(self._names)))) and not label.isdigit():
+            raise InputError(
+                f'unknown label "{label}" in {place}: these labels have no names. Use column numbers, or give the '
+                "names with label_names= or as the columns of a data frame."
+            )
+        raise InputError(f'unknown label "{label}" in {place}.{suggestion(label, self._names)}')
+
+    def _numbered(self, number: int, place: str) -> int:
+        if self._exact.get(str(number), number) != number:
+            raise InputError(
+                f'{number} in {place} may be a column number or the label named "{number}". Put names in quotes.'
+            )
+        if not 0 <= number < len(self._names):
+            raise InputError(f"unknown label {number} in {place}. The columns are 0 to {len(self._names) - 1}.")
+        return number
+
+
+def show_set(labels: Array, names: Names | None) -> str:
+    if len(labels) <= 30 and (names is None or names[0] == "0"):
+        return str([int(bit) for bit in labels])
+    return "{" + listing((names[j] if names else j for j in np.flatnonzero(labels)), 30) + "}"

@@ -1,0 +1,106 @@
+"""Money per label."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs.labels import Columns, Label, Names, as_label
+from labelcost.costs.value import Value
+from labelcost.errors import InputError, suggestion
+
+SIDES = ("miss", "false_alarm")
+_DEAREST = 1e30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prices(Value, kind="costs.prices"):
+    """The price of leaving out a true label, and of giving a wrong one.
+
+    Each is a number, one number a label (K,), one a row and label (n, K), or a mapping from label to price in which
+    other labels cost 1. `labels` overrides them by name or column number, as a cost file does.
+
+    >>> prices = Prices(miss=3, false_alarm=2, labels={"fraud": {"miss": 50}})
+    """
+
+    miss: Any = 1.0
+    false_alarm: Any = 1.0
+    labels: Any = None
+
+    def __post_init__(self) -> None:
+        overrides = _overrides({} if self.labels is None else self.labels)
+        for side in SIDES:
+            given = getattr(self, side)
+            if hasattr(given, "items") and np.ndim(given) < 2:  # A mapping, or a pandas Series.
+                for label, entry in _overrides({label: {side: price} for label, price in given.items()}).items():
+                    overrides[label] = entry | overrides.get(label, {})
+                given = 1.0
+            self._set(side, _price(given, side, most_dimensions=2))
+        self._set("labels", overrides or None)
+        if len({len(side) for side in (self.miss, self.false_alarm) if np.ndim(side) == 2}) > 1:
+            raise InputError(f"miss has {len(self.miss)} rows but false_alarm has {len(self.false_alarm)}.")
+
+    @property
+    def n_rows(self) -> int | None:
+        return next((len(side) for side in (self.miss, self.false_alarm) if np.ndim(side) == 2), None)
+
+    def table(self, names: Names) -> tuple[Array, Array]:
+        """The prices of a miss and of a false alarm, each (1, K) or (n, K)."""
+        tables = {}
+        for side in SIDES:
+            given = getattr(self, side)
+            if np.ndim(given) and given.shape[-1] != len(names):
+                raise InputError(f"{side} has {given.shape[-1]} prices a row, but there are {len(names)} labels.")
+            tables[side] = given * np.ones((1, len(names)))
+        columns = Columns(names)
+        priced: dict[tuple[int, str], Label] = {}
+        for label, entry in (self.labels or {}).items():
+            column = columns.find(label, "[labels]")
+            for side, price in entry.items():
+                if priced.setdefault((column, side), label) != label:
+                    raise InputError(f'"{priced[column, side]}" and "{label}" in [labels] are one label. Keep one.')
+                tables[side][:, column] = price
+        return tables["miss"], tables["false_alarm"]
+
+    def widened(self, n_extra: int) -> "Prices":
+        """Prices for more labels at the end. Where each label had its own, the new ones get the mean."""
+
+        def widen(side: Any) -> Any:
+            return np.pad(side, [(0, 0)] * (side.ndim - 1) + [(0, n_extra)], "mean") if np.ndim(side) else side
+
+        return replace(self, miss=widen(self.miss), false_alarm=widen(self.false_alarm))
+
+
+def _overrides(labels: Any) -> dict[Label, dict[str, float]]:
+    if not isinstance(labels, Mapping):
+        raise InputError(f"labels must map each label to its prices, as in [labels.fraud] miss = 50, not {labels!r}.")
+    overrides: dict[Label, dict[str, float]] = {}
+    for label, entry in labels.items():
+        place = f"[labels.{label}]"
+        if not isinstance(entry, Mapping):
+            raise InputError(f"{place} must say which price it is: miss = {entry!r} or false_alarm = {entry!r}.")
+        for side in entry:
+            if side not in SIDES:
+                dotted = ' A label with a dot needs quotes: [labels."a.b"].' if isinstance(entry[side], Mapping) else ""
+                raise InputError(f'unknown key "{side}" in {place}.{dotted or suggestion(str(side), SIDES)}')
+        overrides[as_label(label, "[labels]")] = {side: _price(entry[side], f"{side} in {place}", 0) for side in entry}
+    return overrides
+
+
+def _price(given: Any, place: str, most_dimensions: int) -> Any:
+    try:
+        prices = np.array(given)
+    except ValueError:
+        prices = np.array(None)
+    if prices.dtype.kind not in "iuf" or prices.ndim > most_dimensions:
+        raise InputError(f"{place} must be a number, not {given!r:.60}.")
+    prices = prices.astype(np.float64)
+    wrong = ~((prices >= 0) & (prices < _DEAREST))
+    if wrong.any():
+        where = f" at {np.argwhere(wrong)[0].tolist()}" if prices.ndim else ""
+        way_out = " To forbid a label, use the rule never." if prices[wrong][0] > 0 else ""
+        raise InputError(f"{place} is {prices[wrong][0]:g}{where}. A price is a finite number, 0 or more.{way_out}")
+    prices.setflags(write=False)
+    return prices if prices.ndim else float(prices)

@@ -1,0 +1,127 @@
+"""Which label sets may be predicted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from labelcost.costs.labels import Columns, Label, Names, as_label, label_matrix
+from labelcost.costs.legal_sets import LegalSets
+from labelcost.costs.value import Value
+from labelcost.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rules(Value, kind="costs.rules"):
+    """Rules that every prediction obeys. Labels are names or column numbers.
+
+    `at_least` and `at_most` bound the number of labels; set both for an exact number. Labels in `never` are not
+    predicted, and those in `alone` only with no other. Of each list in `never_together`, at most one is predicted.
+    `implies` maps a label to those that must come with it. `banned` is an (n, K) mask of labels that a row may not get.
+
+    >>> rules = Rules(at_least=1, alone=["other"], implies={"chargeback": ["billing"]})
+    """
+
+    at_least: int = 0
+    at_most: int | None = None
+    never: Any = ()
+    alone: Any = ()
+    never_together: Any = ()
+    implies: Any = None
+    banned: Any = None
+
+    def __post_init__(self) -> None:
+        self._set("at_least", _count(0 if self.at_least is None else self.at_least, "at_least"))
+        self._set("at_most", None if self.at_most is None else _count(self.at_most, "at_most"))
+        if self.at_most is not None and self.at_least > self.at_most:
+            raise InputError(f"no label set satisfies at_least = {self.at_least} and at_most = {self.at_most}.")
+        self._set("never", _labels(self.never, "never"))
+        self._set("alone", _labels(self.alone, "alone"))
+        self._set("never_together", _groups(self.never_together))
+        if not isinstance(self.implies, Mapping | None):
+            raise InputError('implies must map a label to those it needs, as in { chargeback = ["billing"] }.')
+        implies = {as_label(a, "implies"): _labels(b, f"implies.{a}") for a, b in (self.implies or {}).items()}
+        self._set("implies", implies or None)
+        if self.banned is not None:
+            self._set("banned", label_matrix(self.banned, "banned").astype(bool))
+
+    def bind(self, label_names: Sequence[str]) -> LegalSets:
+        """The sets of these labels that the rules allow. Rules that allow none are refused."""
+        names = tuple(label_names)
+        bound = self.__dict__.get("_bound")
+        if bound is None or bound[0] != names:
+            bound = self.__dict__["_bound"] = names, self._satisfiable(names)
+        return bound[1]
+
+    def joined(self, other: "Rules") -> "Rules":
+        """Both sets of rules at once."""
+        mine, theirs = self.implies or {}, other.implies or {}
+        masks = [mask for mask in (self.banned, other.banned) if mask is not None]
+        return Rules(
+            at_least=max(self.at_least, other.at_least),
+            at_most=min((most for most in (self.at_most, other.at_most) if most is not None), default=None),
+            never=self.never + other.never,
+            alone=self.alone + other.alone,
+            never_together=self.never_together + other.never_together,
+            implies={label: mine.get(label, ()) + theirs.get(label, ()) for label in mine | theirs},
+            banned=np.logical_or.reduce(masks) if masks else None,
+        )
+
+    def _satisfiable(self, names: Names) -> LegalSets:
+        legal = self._legal_sets(names)
+        if legal.any_exists():
+            return legal
+        needed = self
+        for field in fields(self):  # Name only the rules that take part in the conflict.
+            without = replace(needed, **{field.name: field.default})  # type: ignore[arg-type]
+            if not without._legal_sets(names).any_exists():
+                needed = without
+        raise InputError(f"no set of the {len(names)} labels satisfies {needed!r}. Loosen one of these rules.")
+
+    def _legal_sets(self, names: Names) -> LegalSets:
+        columns = Columns(names)
+
+        def mask(labels: tuple[Label, ...], place: str) -> np.ndarray:
+            return np.isin(np.arange(len(names)), [columns.find(label, place) for label in labels])
+
+        if self.banned is not None and self.banned.shape[1] != len(names):
+            raise InputError(f"banned has {self.banned.shape[1]} columns, but there are {len(names)} labels.")
+        pairs = [(a, b) for a, needs in (self.implies or {}).items() for b in needs]
+        implies = np.array([[columns.find(label, "implies") for label in pair] for pair in pairs], dtype=np.intp)
+        return LegalSets(
+            fewest=self.at_least,
+            most=len(names) if self.at_most is None else min(self.at_most, len(names)),
+            never=mask(self.never, "never"),
+            alone=mask(self.alone, "alone"),
+            exclusive=tuple(np.flatnonzero(mask(group, "never_together")) for group in self.never_together),
+            implies=implies.reshape(-1, 2),
+            banned=self.banned,
+        )
+
+
+def _count(given: Any, place: str) -> int:
+    if isinstance(given, float) and given.is_integer():
+        given = int(given)
+    if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 0:
+        raise InputError(f"{place} must be a whole number, 0 or more, not {given!r}.")
+    return int(given)
+
+
+def _is_list(given: Any) -> bool:
+    return isinstance(given, list | tuple | set | frozenset | range | np.ndarray)
+
+
+def _labels(given: Any, place: str) -> tuple[Label, ...]:
+    labels = given if _is_list(given) else () if given is None else [given]
+    return tuple(as_label(label, place) for label in labels)
+
+
+def _groups(given: Any) -> tuple[tuple[Label, ...], ...]:
+    groups = () if given is None else given
+    if not _is_list(groups) or not all(_is_list(group) and len(group) >= 2 for group in groups):
+        raise InputError(
+            f'never_together must be lists of two or more labels, as in [["refund", "upsell"]], not {given!r:.80}.'
+        )
+    return tuple(_labels(group, "never_together") for group in groups)

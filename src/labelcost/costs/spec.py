@@ -1,0 +1,49 @@
+"""From any way of stating a cost to a `Cost`."""
+
+import os
+from typing import Any
+
+from labelcost.costs.averaged import AveragedF1
+from labelcost.costs.cost import Cost
+from labelcost.costs.cost_file import read_cost_file
+from labelcost.costs.formula import AVERAGED, parse
+from labelcost.costs.formula_cost import FormulaCost
+from labelcost.costs.function_cost import FunctionCost
+from labelcost.costs.prices import Prices
+from labelcost.errors import InputError
+
+
+def get_cost(cost: Any, *, prices: Prices | None = None, vectorised: bool | None = None) -> Cost:
+    """The `Cost` for a name, a formula, `Prices`, the path of a cost file, or a function of truth and prediction.
+
+    `prices` are those that a formula calls ``prices``. `vectorised` says whether a function takes two (n, K)
+    matrices and gives n costs, rather than two vectors; by default it is tried both ways.
+
+    >>> get_cost("5*fn + fp").paired([[1, 1, 0]], [[1, 0, 1]])
+    array([6.])
+    """
+    if isinstance(cost, str) and not _is_file(cost):
+        name = cost.strip().lower()
+        return AveragedF1(name) if name in AVERAGED and prices is None else FormulaCost(cost.strip(), prices)
+    if prices is not None:
+        raise InputError('prices= goes with a formula that uses them, such as "f1 + 0.1*prices".')
+    if isinstance(cost, Cost):
+        return cost
+    if isinstance(cost, Prices):
+        return FormulaCost("prices", cost)
+    if isinstance(cost, str | os.PathLike):
+        return read_cost_file(cost)
+    if callable(cost):
+        return FunctionCost(cost, vectorised)
+    raise InputError(f"a cost is a name, a formula, Prices, a cost file or a function, not {cost!r:.80}.")
+
+
+def _is_file(text: str) -> bool:
+    """A formula wins over a file that happens to have its name."""
+    if text.lower().endswith(".toml"):
+        return True
+    try:
+        parse(text)
+    except InputError:
+        return text.strip().lower() not in AVERAGED and os.path.isfile(text)
+    return False

@@ -1,0 +1,39 @@
+"""Parts that are equal when their fields are."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from labelcost.parts import Part
+
+
+class Value(Part):
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            _same(mine, getattr(other, name)) for name, mine in self._fields().items()
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        defaults = {field.name: field.default for field in fields(self)}  # type: ignore[arg-type]
+        given = (f"{name}={value!r}" for name, value in self._fields().items() if not _same(value, defaults[name]))
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._fields()  # Without what is cached.
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def _set(self, field: str, value: object) -> None:
+        """Put a field in its normal form, while the frozen value is being made."""
+        object.__setattr__(self, field, value)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return bool(np.array_equal(a, b))
+    return bool(a == b)

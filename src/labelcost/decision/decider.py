@@ -1,0 +1,86 @@
+"""The one place where a label distribution, a cost and rules become label sets."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelcost.costs import Cost, FormulaCost, LegalSets, Rules, get_cost
+from labelcost.decision.affine import decide_affine
+from labelcost.decision.choice import Choice
+from labelcost.decision.distributions import Distribution
+from labelcost.decision.enumeration import MOST_LABELS, Enumeration
+from labelcost.decision.result import Decision, blank_decision, gather
+from labelcost.decision.search import decide_by_search
+from labelcost.errors import InputError
+from labelcost.threads import row_blocks, stop_if_cancelled
+
+_BLOCK_CELLS = 2**16
+
+
+def prepare(cost: Any, rules: Rules | None, label_names: Sequence[str]) -> tuple[Cost, Rules | None]:
+    """The bound cost, and the given rules with those of its cost file. Unknown labels and conflicts are refused."""
+    bound = get_cost(cost).bind(label_names)
+    if not isinstance(rules, Rules | None):
+        raise InputError(f"rules must be a labelcost.Rules, such as Rules(at_most=3), not {rules!r:.80}.")
+    rules = bound.rules.joined(rules) if bound.rules and rules and rules != bound.rules else rules or bound.rules
+    if rules:
+        rules.bind(label_names)
+    return bound, rules
+
+
+class Decider:
+    """Decides blocks of rows for one bound cost and its rules."""
+
+    def __init__(self, cost: Cost, rules: Rules | None = None, runner_up: bool = False) -> None:
+        if not cost.per_row:
+            raise InputError(
+                f"{cost} is a cost of a whole table, so its thresholds must be learnt from labelled rows. "
+                f'Train with the cost "{cost}", or decide for "f1".'
+            )
+        self.cost = cost
+        self.legal: LegalSets = (rules or Rules()).bind(cost.label_names or ())
+        self.runner_up = runner_up
+
+    @property
+    def block_rows(self) -> int:
+        return max(16, min(1024, _BLOCK_CELLS // self.legal.n_labels))
+
+    def blank(self, n_rows: int) -> Decision:
+        """Room for the decisions on `n_rows` rows, which prices and bans by row must match."""
+        for what, given in ("prices", self.cost.n_rows), ("banned labels", self.legal.n_rows):
+            if given not in (None, n_rows):
+                raise InputError(f"the {what} are for {given} rows, but there are {n_rows} to decide.")
+        return blank_decision(n_rows, self.legal.n_labels, self.runner_up)
+
+    def decide(self, distribution: Distribution, first_row: int = 0) -> Decision:
+        stop_if_cancelled()
+        n_rows = len(distribution)
+        if n_rows > self.block_rows:
+            return self._in_blocks(distribution, first_row, self.block_rows)
+        rows = slice(first_row, first_row + n_rows)
+        cost = self.cost.for_rows(rows)
+        choice = Choice(distribution, cost, self.legal, self.legal.barred(rows), self.runner_up)
+        if isinstance(cost, FormulaCost) and (form := cost.affine_form(distribution.sizes.shape[1] - 1)):
+            decision = decide_affine(choice, form)
+        elif self.legal.n_labels > MOST_LABELS:
+            decision = decide_by_search(choice)
+        elif self.cost.n_rows is None:
+            decision = self._enumeration.decide(choice)
+        elif n_rows == 1:
+            decision = Enumeration(cost, self.legal).decide(choice)
+        else:
+            return self._in_blocks(distribution, first_row, 1)
+        if np.isinf(decision.expected_cost).any():
+            raise self.legal.none_for_row(first_row + int(np.isinf(decision.expected_cost).argmax()))
+        return decision
+
+    def _in_blocks(self, distribution: Distribution, first_row: int, size: int) -> Decision:
+        blocks = row_blocks(len(distribution), size)
+        decided = ((rows, self.decide(distribution.take(rows), first_row + rows.start)) for rows in blocks)
+        return gather(decided, blank_decision(len(distribution), self.legal.n_labels, self.runner_up))
+
+    @cached_property
+    def _enumeration(self) -> Enumeration:
+        return Enumeration(self.cost, self.legal)

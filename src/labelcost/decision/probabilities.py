@@ -1,0 +1,76 @@
+"""Decisions from any model's probabilities."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import Rules
+from labelcost.costs.labels import names_of
+from labelcost.decision.decider import Decider, prepare
+from labelcost.decision.distributions import Marginals
+from labelcost.decision.result import Decision, gather
+from labelcost.errors import InputError
+from labelcost.threads import one_blas_thread, row_blocks
+
+
+def decide(
+    probabilities: Any,
+    cost: Any,
+    rules: Rules | None = None,
+    *,
+    label_names: Sequence[str] | None = None,
+    runner_up: bool = False,
+) -> Decision:
+    """The legal label sets of least expected cost, for (n, K) probabilities of labels taken as independent.
+
+    Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
+
+    >>> decide([[0.4, 0.3, 0.05]], "5*fn + fp").labels
+    array([[1, 1, 0]], dtype=int8)
+    """
+    table = _table(probabilities)
+    names = names_of(probabilities, table.shape[1], label_names)
+    decider = Decider(*prepare(cost, rules, names), runner_up)
+
+    def block(rows: slice) -> tuple[slice, Decision]:
+        checked = check_probabilities(table[rows], names, rows.start)
+        return rows, decider.decide(Marginals(checked), rows.start)
+
+    with one_blas_thread():
+        return gather(map(block, row_blocks(table.shape[0], decider.block_rows)), decider.blank(table.shape[0]))
+
+
+def check_probabilities(block: Any, label_names: Sequence[str] | None = None, first_row: int = 0) -> Array:
+    """A block of probabilities as a float64 array of our own."""
+    try:
+        values = np.array(block.toarray() if hasattr(block, "toarray") else block, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"probabilities must be numbers ({error}).") from None
+    if values.size and not (values.min() >= 0 and values.max() <= 1):
+        row, column = np.argwhere(~((values >= 0) & (values <= 1)))[0]
+        value, named = values[row, column], label_names is not None and label_names[column] != str(column)
+        hint = ""
+        if not np.isnan(value):
+            hint = " If they are logits, apply the sigmoid first."
+            hint += "" if (values < 0).any() else " If they are percentages, divide by 100."
+        raise InputError(
+            f"row {first_row + row}, column {column}{f' ({label_names[column]})' if named and label_names else ''} "
+            f"is {'NaN' if np.isnan(value) else float(value)}. Probabilities lie between 0 and 1.{hint}"
+        )
+    return values
+
+
+def _table(probabilities: Any) -> Any:
+    try:
+        table = probabilities.tocsr() if hasattr(probabilities, "tocsr") else np.asarray(probabilities)
+    except ValueError:
+        raise InputError("probabilities must be a matrix, but their rows differ in length.") from None
+    if table.ndim != 2 or table.shape[1] == 0:
+        hint = " Stack each label's second column: np.column_stack([p[:, 1] for p in probabilities])."
+        raise InputError(
+            f"probabilities have shape {table.shape}, but must have one row an example and one column a label."
+            + (hint if table.ndim == 3 else "")
+        )
+    return table

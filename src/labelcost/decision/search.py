@@ -1,0 +1,110 @@
+"""Decisions for costs with no exact rule on many labels: a local search by single flips and swaps."""
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import Cost, FormulaCost, LegalSets
+from labelcost.costs.forms import CountForm
+from labelcost.decision.choice import Choice, mark_first, prefix_sums
+from labelcost.decision.count_search import search_sets
+from labelcost.decision.distributions import Marginals, WeightedSets
+from labelcost.decision.independent import best_count_prefix
+from labelcost.decision.result import TIE, Decision, note_runner_up
+from labelcost.threads import stop_if_cancelled
+
+_LIKELIEST_SETS = 8
+_LABELS_TO_ADD = 16
+
+
+def decide_by_search(choice: Choice) -> Decision:
+    distribution, cost, decision = choice.distribution, choice.cost, choice.blank()
+    form = cost.count_form(distribution.sizes.shape[1] - 1) if isinstance(cost, FormulaCost) else None
+    if form and isinstance(distribution, WeightedSets):
+        _search_compiled(choice, distribution, form, decision)
+        unsettled = choice.unsettled(decision)
+    elif form and isinstance(distribution, Marginals) and form.rewards_hits:
+        _take_likeliest(choice, distribution, form, decision)
+        unsettled = choice.unsettled(decision)
+    else:
+        unsettled = np.ones(len(distribution), dtype=bool)
+
+    for row in np.flatnonzero(unsettled | choice.runner_up).tolist():
+        stop_if_cancelled()
+        landscape = _Landscape(choice, row)
+        if unsettled[row]:
+            decision.labels[row], decision.expected_cost[row] = landscape.descend()
+            decision.exact[row] = False
+        if choice.runner_up:
+            note_runner_up(decision, row, *landscape.next_best(decision.labels[row]))
+    return decision
+
+
+def _take_likeliest(choice: Choice, distribution: Marginals, form: CountForm, decision: Decision) -> None:
+    order, counts = choice.likeliest_first, np.zeros(len(distribution), dtype=np.intp)
+    ranked, floor = np.take_along_axis(distribution.marginals, order, axis=1), choice.by_size(form.floor)
+    best_count_prefix(ranked, distribution.largest_sets, floor, form.table, counts, decision.expected_cost)
+    mark_first(decision.labels, order, counts)
+
+
+def _search_compiled(choice: Choice, distribution: WeightedSets, form: CountForm, decision: Decision) -> None:
+    if_empty, added = choice.price_terms(form.price_weight)
+    floor = choice.by_size(form.floor) + prefix_sums(np.sort(added, axis=1))
+    weights, pool = distribution.weights, distribution.pool
+    arrays = weights.indptr, weights.indices, weights.data, pool.indptr, pool.indices
+    search_sets(*arrays, form.table, added, floor, choice.likeliest_first, decision.labels, decision.expected_cost)
+    decision.expected_cost[:] += if_empty[:, 0]
+    decision.exact[:] = False
+
+
+class _Landscape:
+    """One row's expected cost as a function of the prediction, for any cost and under every rule."""
+
+    def __init__(self, choice: Choice, row: int) -> None:
+        self.sets, self.weights = choice.distribution.sets_of(row)
+        self.marginals = choice.distribution.marginals[row]
+        self.order = choice.likeliest_first[row]
+        self.cost: Cost = choice.cost.for_rows(slice(row, row + 1))
+        self.legal: LegalSets = choice.legal
+        self.barred = choice.barred[row]
+
+    def descend(self) -> tuple[Array, float]:
+        best, value = self._cheapest(self._starts())
+        if best is None:
+            return np.zeros(len(self.order), dtype=np.int8), np.inf
+        while True:
+            step, step_value = self._cheapest(self._neighbours(best))
+            if step is None or step_value >= value - TIE * abs(value):
+                return best, value
+            best, value = step, step_value
+
+    def next_best(self, labels: Array) -> tuple[Array | None, float]:
+        others = np.vstack([self._neighbours(labels), self._starts()])
+        second, value = self._cheapest(others[(others != labels).any(axis=1)])
+        return second, value - self._cheapest(labels[None])[1]
+
+    def _cheapest(self, candidates: Array) -> tuple[Array | None, float]:
+        candidates = candidates[self.legal.allows(candidates, self.barred)]
+        if len(candidates) == 0:
+            return None, np.inf
+        expected = self.weights @ self.cost.of_all_pairs(self.sets, candidates)
+        return candidates[expected.argmin()], float(expected.min())
+
+    def _starts(self) -> Array:
+        """The likeliest sets, and the likeliest legal set of each size. Steps reach the larger sizes."""
+        starts, found = list(self.sets[np.argsort(-self.weights, kind="stable")[:_LIKELIEST_SETS]]), False
+        enough = self.legal.fewest + 2 * self.marginals.sum() + 3
+        for size in range(self.legal.fewest, self.legal.most + 1):
+            if found and enough < size < self.legal.most:
+                continue
+            if (labels := self.legal.cheapest(-self.marginals, size, self.barred)) is not None:
+                starts.append(labels)
+                found = True
+        return np.array(starts)
+
+    def _neighbours(self, labels: Array) -> Array:
+        on, off = self.order[labels[self.order] == 1], self.order[labels[self.order] == 0][:_LABELS_TO_ADD]
+        moves = [[j] for j in (*on, *off)] + [[i, j] for i in on[-4:] for j in off[:4]]
+        neighbours = np.tile(labels, (len(moves), 1))
+        for neighbour, move in zip(neighbours, moves, strict=True):
+            neighbour[move] ^= 1
+        return neighbours
