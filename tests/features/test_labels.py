@@ -80,6 +80,15 @@ def test_unknown_tags_leave_their_row_out(read):
     assert label_sets(read_training(frame, "tags")) == [{"a"}, set()]
 
 
+def test_a_sheet_of_x_and_blanks_read_by_pandas_keeps_its_rows_with_a_note():
+    training = read_training(pd.DataFrame({"n": [1.5, 2.5], "a": ["x", np.nan], "b": [np.nan, "x"]}), "a,b")
+    assert training.Y.tolist() == [[1, 0], [0, 1]] and "NaN" in training.notes[0]
+
+
+def test_a_column_that_is_unlikely_to_be_tags_gets_a_note(read):
+    assert "only once" in read([f"sentence {i}" for i in range(20)]).notes[0]
+
+
 def test_a_tag_that_training_never_saw_is_reported_by_row(read, write):
     schema, _ = read(["a|b", "food, drink|a"]).fit_schema()
     batch = next(schema.batches(write('n,truth\n1,A;new\n2,"Food, drink"\n3,NEW\n'), labels="truth"))

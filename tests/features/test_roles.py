@@ -84,6 +84,11 @@ def test_a_copy_of_the_labels_gets_a_note(copy):
     assert 'column "old" looks like a copy' in note
 
 
+def test_an_index_that_pandas_saved_is_an_id(write):
+    saved = pd.DataFrame({"n": [1.5, 2, 3], "tags": TAGS[:3]}, index=[40, 7, 900]).to_csv()
+    assert fitted(write(saved))[0].id_columns == ("1",)
+
+
 def test_the_group_column_is_no_feature_and_an_empty_cell_is_its_own_group():
     frame = pd.DataFrame({"who": ["Acme", "", "ACME", "", "Zed"], "n": [1.5, 2, 3, 4, 5], "tags": TAGS[:5]})
     training = read_training(frame, "tags", group="who")

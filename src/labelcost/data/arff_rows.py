@@ -9,7 +9,7 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.data.arff_header import Attribute, tokens, unquote
-from labelcost.data.numerals import ROUGH_NUMBER, is_number, many_numbers, one_number, starts
+from labelcost.data.numerals import LARGEST, ROUGH_NUMBER, is_number, many_numbers, one_number, starts
 from labelcost.errors import InputError, listing
 
 _PAIR = rf"[0-9]++ {ROUGH_NUMBER}"
@@ -74,7 +74,8 @@ class RowParser:
             if any(line.count(",") != shape[1] - 1 for line in lines):
                 raise ValueError("a row has the wrong length")
             values = np.loadtxt(lines, delimiter=",", comments=None).ravel()
-            many_numbers(f"{values.min()} {values.max()}")
+            if np.abs(values).max() > LARGEST:
+                raise ValueError("a number is too large")
             columns, counts = np.tile(np.arange(shape[1], dtype=np.int32), shape[0]), [shape[1]] * shape[0]
         nominal = self._nominal[columns]
         keys = columns[nominal] + 1j * values[nominal]

@@ -26,7 +26,14 @@ def one_number(text: str) -> float:
 
 def many_numbers(text: str) -> Array:
     """The numbers between the spaces of one long line. Raises ValueError without saying where."""
-    numbers = np.loadtxt([text], ndmin=1, comments=None) if text.strip() else np.zeros(0)
+    if not text.strip():
+        return np.zeros(0)
+    if not any(sign in text for sign in ".eE+-"):
+        # Counts and indices parse several times faster as integers. One too long for that sticks at the largest.
+        whole = np.fromstring(text, np.int64, sep=" ")
+        if whole.max() < 2**62:
+            return whole.astype(np.float64)
+    numbers = np.loadtxt([text], ndmin=1, comments=None)
     if (np.abs(numbers) > LARGEST).any():
         raise ValueError("a number is too large")
     return numbers

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from labelcost.data.label_spec import LabelSpec, Names, label_columns
 from labelcost.data.options import ReadOptions
-from labelcost.data.tables import Block, Column, Table
+from labelcost.data.tables import Block, Column, Table, texts
+from labelcost.data.tables.cells import NAN
 from labelcost.errors import InputError, listing
 from labelcost.features.checks import require_names
 from labelcost.features.label_cells import (
@@ -72,7 +73,10 @@ def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[st
     if len(columns) > 1 or (looks_like_flags(columns[0]) and not options.label_names and not options.tag_separator):
         if options.label_names is not None:
             raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
-        return LabelLayout(tuple(column.name for column in columns)), Labels(FlagReader().read(columns))
+        Y = FlagReader().read(columns)
+        if Y.min() == 0 and any(cell is NAN for column in columns for cell in texts(column.cells)):
+            notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
+        return LabelLayout(tuple(column.name for column in columns)), Labels(Y)
     column = columns[0]
     names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
     notes += tag_notes
@@ -85,4 +89,6 @@ def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[st
             f"{column.where(int(next(iter(labels.unseen.values())).argmax()))}: --label-names has no name for "
             f"{listing(labels.unseen)}. Its {len(names)} names are for the tags 0 to {len(names) - 1}."
         )
+    if (labels.Y == 1).sum() < 1.2 * len(names) and len(names) >= 20:
+        notes.append(f'Nearly every tag in "{column.name}" occurs only once. Check --labels and --tag-separator.')
     return layout, labels

@@ -51,7 +51,7 @@ def read_probabilities(path: Any, options: ReadOptions | None = None) -> Iterato
         yield ProbabilityBlock(names, values, ids, np.arange(len(values)) + n_rows + 1)
         n_rows += len(values)
     if not n_rows:
-        raise InputError(f"{table.name} has a header but no rows.")
+        raise InputError(f"{table.name} has no rows, only column names.")
     for note in table.notes:
         warn(f"{table.name}: {note}")
 

@@ -17,7 +17,7 @@ _CAMEL_ID_NAME = re.compile(r"[a-z](?:Id|ID)$")
 _SERIAL_NAME = re.compile(r"(?:^|[\W_])(?:no|nr|number|num|ref|reference|key|code)\.?$|#$", re.IGNORECASE)
 _DATE_NAME = re.compile(r"date|datum|fecha|created|updated|opened|closed|[\W_](?:at|on)$", re.IGNORECASE)
 _CODE = re.compile(r"[!-~]{1,80}")
-_SAMPLE = 1000
+_SAMPLE = 400
 
 
 def chosen_roles(roles: Mapping[str, str] | None, names: Sequence[str], source: str) -> dict[int, str]:
@@ -36,13 +36,14 @@ def infer_role(column: Column) -> str:
         if (column.cells[np.isfinite(column.cells)] % 1).any() and not _DATE_NAME.search(column.name):
             return "number"
     cells = texts(column.cells)
-    absent = {cell for cell in set(cells) if cell.casefold() in MISSING}
-    filled = [cell for cell in cells if cell not in absent]
+    distinct = set(cells)
+    absent = {cell for cell in distinct if cell.casefold() in MISSING}
+    distinct -= absent
+    filled = [cell for cell in cells if cell not in absent] if absent else cells
     if not filled:
         return "ignore" if len(absent) < 2 else "category"
-    distinct = sorted(set(filled))  # Sorted, so that the order of the rows does not count.
     variety = len(distinct) / len(filled)
-    sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]
+    sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]  # Sorted, so that the order of the rows does not count.
     if is_id_name(column.name) and not all(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample[::7]):
         return "id" if variety > 0.5 or column.name.lower() == "id" else "category"
     if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):

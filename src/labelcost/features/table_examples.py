@@ -10,6 +10,7 @@ import numpy as np
 from labelcost.data.label_spec import LabelSpec, Names, fold, label_columns
 from labelcost.data.options import ReadOptions
 from labelcost.data.tables import Column, Table, open_table, texts
+from labelcost.data.tables.table import FRAME
 from labelcost.errors import InputError, listing
 from labelcost.features.label_cells import Labels, looks_like_flags
 from labelcost.features.label_layout import LabelLayout, learn_labels
@@ -47,6 +48,8 @@ def table_examples(
     if both := [table.names[index] for index in labelled if index in chosen or index == grouped]:
         raise InputError(f"{table.name}: {listing(both)} holds labels, so it cannot have a --role or be the --group.")
     fixed = ({} if grouped is None else {grouped: "id"}) | chosen | dict.fromkeys(labelled, "labels")
+    if options.header and _is_saved_index(columns[0], table):
+        fixed.setdefault(0, "id")
     roles = [fixed.get(index) or infer_role(column) for index, column in enumerate(columns)]
     used = [index for index, role in enumerate(roles) if role not in ("id", "ignore", "labels")]
     if not used and need_labels:
@@ -76,6 +79,12 @@ def table_examples(
     shown = [described(name, role) for name, role in zip(table.names, roles, strict=True)]
     groups = None if grouped is None else texts(columns[grouped].cells)
     return Examples(table.name, labels.Y, list(layout.names) if layout else [], values, fit, shown, notes, None, groups)
+
+
+def _is_saved_index(first: Column, table: Table) -> bool:
+    """pandas and R write row names as a first column with no name of its own."""
+    unnamed = first.name == "1" and "2" not in table.names and table.name != FRAME
+    return unnamed and len(set(cells := texts(first.cells))) == len(cells) and not any(" " in cell for cell in cells)
 
 
 def _is_data(names: list[str], roles: list[str], layout: LabelLayout | None) -> bool:

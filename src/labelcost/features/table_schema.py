@@ -8,6 +8,7 @@ from labelcost.arrays import Matrix
 from labelcost.data.label_spec import LabelSpec, Names
 from labelcost.data.options import DATE_ORDERS, ReadOptions
 from labelcost.data.tables import Table, open_table, texts
+from labelcost.data.tables.table import FRAME
 from labelcost.errors import InputError, listing, suggestion, warn
 from labelcost.features.checks import require_names
 from labelcost.features.encoders import Encoder, side_by_side
@@ -82,8 +83,8 @@ class TableSchema(Schema, kind="features.table"):
             truth = read_labels(block) if read_labels else None
             yield Batch.of(X, passed, n_rows, previews(columns, roles, X.shape[0]), truth)
             n_rows += X.shape[0]
-        if not n_rows and table.name != "the table":
-            raise InputError(f"{table.name} has a header but no rows.")
+        if not n_rows and table.name != FRAME:
+            raise InputError(f"{table.name} has no rows, only column names.")
         for note in table.notes:
             warn(f"{table.name}: {note}")
 

@@ -40,7 +40,7 @@ def listed_tags(cell: str) -> list[str] | None:
 
 def split_tags(cell: str, separators: Iterable[str], is_whole: Callable[[str], bool] = lambda _: False) -> list[str]:
     """The tags of a cell. Text for which `is_whole` holds is one tag, whatever it contains."""
-    listed = None if is_whole(cell) else listed_tags(cell)
+    listed = listed_tags(cell)
     if listed is not None:
         return listed
     tags = [cell]

@@ -73,7 +73,8 @@ def _vectors(column: Column, size: int | None) -> Array:
         for row, cell in present.items():
             numbers = number_list(cell)
             if numbers is None or len(numbers) != size:
-                raise column.fault(cell, f"is not a list of {size} numbers, as this embedding's other cells are.")
+                wanted = "numbers, such as [0.1, 0.2]" if numbers is None else f"{size} numbers, as the others are"
+                raise column.fault(cell, f"is not a list of {wanted}.")
             vectors[row] = numbers
     if (too_large := (np.abs(vectors) > LARGEST).any(axis=1)).any():
         raise InputError(f"{column.where(int(too_large.argmax()))}: the list holds a number that is not finite.")

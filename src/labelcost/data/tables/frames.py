@@ -10,11 +10,10 @@ import numpy as np
 from labelcost import limits
 from labelcost.data.streams import byte_blocks
 from labelcost.data.tables.cells import NAN, NULL, Cells, cell_text
-from labelcost.data.tables.table import Block, Table, block_rows, checked_names
+from labelcost.data.tables.table import FRAME, Block, Table, block_rows, checked_names
 from labelcost.errors import InputError
 from labelcost.files import PathLike
 
-_FRAME = "the table"
 _BLOCKS_PER_READ = 8
 
 
@@ -28,12 +27,12 @@ def open_pandas(frame: Any) -> Table:
             part = frame.iloc[start : start + size]
             yield Block([_pandas_cells(series) for _, series in part.items()], np.arange(len(part)) + start + 1)
 
-    return Table(_FRAME, checked_names([str(name) for name in frame.columns], _FRAME), blocks())
+    return Table(FRAME, checked_names([str(name) for name in frame.columns], FRAME), blocks())
 
 
 def open_polars(frame: Any) -> Table:
     frame = frame.collect() if hasattr(frame, "collect") else frame
-    return Table(_FRAME, checked_names(frame.columns, _FRAME), _polars_blocks(frame, 0))
+    return Table(FRAME, checked_names(frame.columns, FRAME), _polars_blocks(frame, 0))
 
 
 def open_parquet(path: PathLike) -> Table:
@@ -85,6 +84,8 @@ def _polars_blocks(frame: Any, rows_before: int) -> Iterator[Block]:
 def _polars_cells(series: Any) -> Cells:
     if series.dtype.is_float() and series.null_count() < len(series):
         return series.to_numpy().astype(np.float64)
+    if series.dtype.is_integer() and not series.null_count():
+        return list(map(str, series.to_list()))
     inner = getattr(series.dtype, "inner", None)
     if inner is not None and inner.is_float() and not series.null_count():
         return _stacked(list(series.to_numpy()))
@@ -95,6 +96,8 @@ def _pandas_cells(series: Any) -> Cells:
     if series.dtype.kind == "f":
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     values, absent = series.tolist(), series.isna().tolist()
+    if series.dtype.kind in "iu" and not any(absent):
+        return list(map(str, values))
     first = values[0]
     if isinstance(first, list | np.ndarray) and len(first) and isinstance(first[0], float | np.floating):
         with suppress(TypeError):

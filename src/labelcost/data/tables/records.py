@@ -59,13 +59,21 @@ class Records:
         end = _end(_UP_TO_QUOTE, line, at)
         if closing := self._closing.match(line, end):
             return line[at:end].replace('""', '"'), line, closing.end()
-        if line[end - 1 : end] == "\\" or line[end - 3 : end] == '\\""':
-            escaped = _end(_BACKSLASHED, line, at)
-            if closing := self._closing.match(line, escaped):
-                return re.sub(r'\\(["\\])', r"\1", line[at:escaped]), line, closing.end()
-        return self._across_lines(number, line[at:]) if end == len(line) else None
+        is_open = end == len(line)
+        if is_open and (quoted := self._across_lines(line[at:])):
+            return quoted
+        escaped = _end(_BACKSLASHED, line, at)
+        if closing := self._closing.match(line, escaped):
+            return re.sub(r'\\(["\\])', r"\1", line[at:escaped]), line, closing.end()
+        # Many programs write tab-separated text with no quoting at all.
+        if is_open and self._separator != "\t":
+            raise InputError(
+                f'{self._name}, line {number}: a quote (") is opened and never closed. Close it, or write it twice '
+                'inside a quoted cell: "a ""quoted"" word".'
+            )
+        return None
 
-    def _across_lines(self, number: int, first: str) -> tuple[str, str, int] | None:
+    def _across_lines(self, first: str) -> tuple[str, str, int] | None:
         taken: list[tuple[int, str]] = []
         size = len(first)
         # Each line that is held costs memory of its own, however short it is.
@@ -79,12 +87,6 @@ class Records:
                 return cell.replace('""', '"'), line, closing.end()
             if end < len(line):
                 break
-        # Many programs write tab-separated text with no quoting at all.
-        if self._separator != "\t":
-            raise InputError(
-                f'{self._name}, line {number}: a quote (") is opened and never closed. Close it, or write it twice '
-                'inside a quoted cell: "a ""quoted"" word".'
-            )
         self._put_back.extendleft(reversed(taken))
         return None
 

@@ -12,6 +12,7 @@ from labelcost.arrays import Array
 from labelcost.data.tables.cells import Cells, texts
 from labelcost.errors import InputError
 
+FRAME = "the table"  # What messages call a frame, which has no name.
 _BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**19
 _BLOCK_CHARACTERS = 2**21
@@ -55,7 +56,8 @@ class Table:
     def whole(self) -> Block:
         blocks = list(self.blocks)
         if not blocks:
-            raise InputError(f"{self.name} has a header but no rows. If its one line is data, add --no-header.")
+            advice = " If its one line is data, add --no-header." if self.separator else ""
+            raise InputError(f"{self.name} has no rows, only column names.{advice}")
         cells = [_joined([block.cells[index] for block in blocks]) for index in range(len(self.names))]
         return Block(cells, np.concatenate([block.places for block in blocks]))
 
