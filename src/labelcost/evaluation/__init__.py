@@ -1,0 +1,1 @@
+"""Metrics, the cost report, and comparisons of methods."""

@@ -1,0 +1,89 @@
+"""The usual criteria of multi-label predictions, over all labels and label by label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.threads import row_blocks
+
+# Reported as the literature does, higher being better. The cost of the same name is one minus the score.
+SCORES = frozenset({"f1", "jaccard", "micro_f1", "macro_f1", "micro_precision", "micro_recall"})
+
+TITLES = {
+    "f1": "F1, mean over rows",
+    "jaccard": "Jaccard, mean over rows",
+    "micro_f1": "Micro F1",
+    "macro_f1": "Macro F1",
+    "micro_precision": "Micro precision",
+    "micro_recall": "Micro recall",
+    "hamming": "Hamming loss",
+    "rank": "Rank loss",
+    "zero_one": "0/1 loss",
+}
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Hits, false alarms and misses, counted for each row or for each label. Nothing out of nothing scores 1."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+
+    @classmethod
+    def by_row(cls, Y: Array, predicted: Array) -> "Confusion":
+        tp = np.count_nonzero(np.logical_and(Y, predicted), axis=1)
+        return cls(tp, np.count_nonzero(predicted, axis=1) - tp, np.count_nonzero(Y, axis=1) - tp)
+
+    @classmethod
+    def by_label(cls, Y: Array, predicted: Array, weights: Array | None = None) -> "Confusion":
+        counts = np.zeros((3, Y.shape[1]))
+        for rows in row_blocks(len(Y), 2**20 // Y.shape[1]):
+            true, given = Y[rows] != 0, predicted[rows] != 0
+            weight = np.ones(len(true)) if weights is None else weights[rows]
+            counts += [weight @ (true & given), weight @ (given & ~true), weight @ (true & ~given)]
+        return cls(*counts)
+
+    def pooled(self) -> "Confusion":
+        return Confusion(self.tp.sum(), self.fp.sum(), self.fn.sum())
+
+    @property
+    def precision(self) -> Array:
+        return _ratio(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self) -> Array:
+        return _ratio(self.tp, self.tp + self.fn)
+
+    @property
+    def f1(self) -> Array:
+        return _ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+
+    @property
+    def jaccard(self) -> Array:
+        return _ratio(self.tp, self.tp + self.fp + self.fn)
+
+
+def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+    """Every criterion in TITLES, for (n, K) matrices of 0 and 1."""
+    rows, labels = Confusion.by_row(Y, predicted), Confusion.by_label(Y, predicted, weights)
+    n_labels, n_true, pooled = Y.shape[1], rows.tp + rows.fn, labels.pooled()
+    by_row = {
+        "f1": rows.f1,
+        "jaccard": rows.jaccard,
+        "hamming": (rows.fp + rows.fn) / n_labels,
+        "rank": (rows.fn * (n_labels - n_true) + rows.fp * n_true) / 2,
+        "zero_one": rows.fp + rows.fn > 0,
+    }
+    figures = {name: np.average(values, weights=weights) for name, values in by_row.items()} | {
+        "micro_f1": pooled.f1,
+        "macro_f1": labels.f1.mean(),
+        "micro_precision": pooled.precision,
+        "micro_recall": pooled.recall,
+    }
+    return {name: float(figures[name]) for name in TITLES}
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return np.divide(part, whole, out=np.ones(np.shape(whole)), where=whole > 0)

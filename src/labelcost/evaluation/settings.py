@@ -1,0 +1,57 @@
+"""Parameters written as text: ``C=0.1``, ``order=[2, 0, 1]``, ``cft(n_rounds=4, C=auto)``."""
+
+import ast
+import re
+from typing import Any
+
+from labelcost.errors import InputError
+from labelcost.limits import MAX_FORMULA_LENGTH
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def split_list(text: str) -> list[str]:
+    """Split at the commas that stand outside all brackets."""
+    items, depth = [""], 0
+    for sign in text:
+        depth += (sign in "([{") - (sign in ")]}")
+        if sign == "," and depth == 0:
+            items.append("")
+        else:
+            items[-1] += sign
+    return [item.strip() for item in items if item.strip()]
+
+
+def split_setting(text: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals and value):
+        raise InputError(f'"{text}" is not of the form KEY=VALUE, such as C=0.1.')
+    return name, value
+
+
+def parse_value(text: str) -> Any:
+    """A number, a list, true, false or none; anything else is the text itself."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if len(text) > 100 * MAX_FORMULA_LENGTH:
+        raise InputError(f"a parameter's value is {len(text):,} characters long, which is too long.")
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+
+
+def parse_settings(texts: list[str] | tuple[str, ...]) -> dict[str, Any]:
+    return {name: parse_value(value) for name, value in map(split_setting, texts)}
+
+
+def parse_method(text: str) -> tuple[str, dict[str, Any]]:
+    match = re.fullmatch(r"([^()]+)(?:\((.*)\))?", text.strip(), re.DOTALL)
+    if not match:
+        raise InputError(f'cannot read the method "{text}". Write it as cft, or as "cft(n_rounds=4, C=0.1)".')
+    return match[1].strip(), parse_settings(split_list(match[2] or ""))
+
+
+def parse_sweep(text: str) -> dict[str, list[Any]]:
+    name, values = split_setting(text)
+    return {name: [parse_value(value) for value in split_list(values)]}

@@ -1,0 +1,48 @@
+"""How far a mean cost, and a model's probabilities, can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import Cost
+from labelcost.threads import row_blocks
+
+
+def bootstrap_interval(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None) -> tuple[float, float]:
+    """The 95% percentile interval of the mean cost, over resamples of the rows."""
+    n_rows = len(Y)
+    rng = np.random.default_rng(0)
+    row_costs = cost.paired(Y, predicted) if cost.per_row else None
+    means = []
+    for _ in range(int(np.clip(5e7 // (n_rows if cost.per_row else Y.size), 200, 1000))):
+        drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * (1.0 if weights is None else weights)
+        if drawn.any():
+            pooled = row_costs is None
+            means.append(cost.mean(Y, predicted, drawn) if pooled else np.average(row_costs, weights=drawn))
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """For each tenth of the scale that was used: its mean probability, the share that came true, and how many."""
+
+    stated: Array
+    observed: Array
+    counts: Array
+
+    @classmethod
+    def measure(cls, Y: Array, probabilities: Array) -> "Calibration":
+        sums = np.zeros((3, 10))
+        for rows in row_blocks(len(Y), 2**20 // Y.shape[1]):
+            stated, true = probabilities[rows].ravel(), Y[rows].ravel()
+            tenth = np.minimum((stated * 10).astype(np.intp), 9)
+            sums += [np.bincount(tenth, values, 10) for values in (stated, true, None)]
+        stated, true, counts = sums[:, sums[2] > 0]
+        return cls(stated / counts, true / counts, counts)
+
+    @property
+    def error(self) -> float:
+        """The mean gap between what was stated and what came true."""
+        return float(np.average(abs(self.stated - self.observed), weights=self.counts))

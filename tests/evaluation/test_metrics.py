@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn import metrics
+
+from labelcost.costs import Prices, get_cost
+from labelcost.evaluation.assessment import Assessment
+from labelcost.evaluation.bill import itemise
+from labelcost.evaluation.metrics import criteria
+from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
+
+
+def answers(seed, n_rows=40, n_labels=5, density=0.3):
+    rng = np.random.default_rng(seed)
+    Y, predicted = (rng.random((2, n_rows, n_labels)) < density).astype(np.int8)
+    return Y, predicted, rng.random(n_rows) + 0.1
+
+
+def misordered_pairs(truth, predicted):
+    pairs = [(predicted[i], predicted[j]) for i in np.flatnonzero(truth) for j in np.flatnonzero(1 - truth)]
+    return sum((a < b) + (a == b) / 2 for a, b in pairs)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(2, 7), st.sampled_from([0, 0.05, 0.4, 1]), st.booleans())
+def test_criteria_equal_scikit_learns(seed, n_rows, n_labels, density, weighted):
+    Y, P, weights = answers(seed, n_rows, n_labels, density)
+    weights = weights if weighted else None
+    options = {"sample_weight": weights, "zero_division": 1}
+    assert criteria(Y, P, weights) == approx(
+        {
+            "f1": metrics.f1_score(Y, P, average="samples", **options),
+            "jaccard": metrics.jaccard_score(Y, P, average="samples", **options),
+            "micro_f1": metrics.f1_score(Y, P, average="micro", **options),
+            "macro_f1": metrics.f1_score(Y, P, average="macro", **options),
+            "micro_precision": metrics.precision_score(Y, P, average="micro", **options),
+            "micro_recall": metrics.recall_score(Y, P, average="micro", **options),
+            "hamming": metrics.hamming_loss(Y, P, sample_weight=weights),
+            "zero_one": metrics.zero_one_loss(Y, P, sample_weight=weights),
+            "rank": np.average(list(map(misordered_pairs, Y, P)), weights=weights),
+        }
+    )
+
+
+def test_table_per_label_equals_scikit_learns():
+    Y, P, _ = answers(0)
+    P[:, 4] = 0
+    table = Assessment(Y, P, Y[0], list("abcde"), get_cost("f1")).summary["per_label"]
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(Y, P, zero_division=0)
+    confusion = metrics.multilabel_confusion_matrix(Y, P)
+    assert [row["precision"] for row in table] == approx([*precision[:4], None])
+    assert [row["recall"] for row in table] == approx(recall)
+    assert [row["f1"] for row in table] == approx(f1)
+    assert [row["positives"] for row in table] == support.tolist()
+    assert [row["misses"] for row in table] == confusion[:, 1, 0].tolist()
+    assert [row["false_alarms"] for row in table] == confusion[:, 0, 1].tolist()
+
+
+def test_bill_of_prices_is_each_count_times_its_price():
+    Y, P, _ = answers(1)
+    miss, false_alarm = np.array([1, 50, 0, 3, 2]), np.array([2, 1, 7, 0, 2])
+    misses, false_alarms = itemise(get_cost(Prices(miss, false_alarm)), Y, P)
+    assert misses == approx(miss * (Y > P).mean(axis=0))
+    assert false_alarms == approx(false_alarm * (Y < P).mean(axis=0))
+
+
+@pytest.mark.parametrize("spec", ["f1", "jaccard", "rank", "zero_one", "fp * fn", "micro_f1", "macro_f1"])
+def test_bill_adds_up_to_the_cost(spec):
+    Y, P, weights = answers(2)
+    Y[:, 0] = P[:, 0] = 0
+    misses, false_alarms = itemise(get_cost(spec), Y, P, weights)
+    assert misses.sum() + false_alarms.sum() == approx(get_cost(spec).mean(Y, P, weights))
+    assert misses[0] == false_alarms[0] == 0
+
+
+def test_bootstrap_interval_is_the_normal_one_on_many_rows():
+    Y, P, _ = answers(3, n_rows=2000)
+    costs = (Y != P).mean(axis=1)
+    margin = 1.96 * costs.std() / np.sqrt(len(costs))
+    expected = costs.mean() - margin, costs.mean() + margin
+    assert bootstrap_interval(get_cost("hamming"), Y, P) == approx(expected, abs=margin / 6)
+
+
+def test_calibration_sees_overconfidence():
+    rng = np.random.default_rng(0)
+    honest = rng.random((20_000, 3))
+    Y = (rng.random(honest.shape) < honest).astype(np.int8)
+    assert Calibration.measure(Y, honest).error < 0.01
+    assert Calibration.measure(Y, honest.round()).error == approx(0.25, abs=0.01)
