@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AutoClassifier": "auto.classifier",
     "BinaryRelevance": "methods.chains",
-    "CLEMS": "methods.embeddings",
+    "CLEMS": "methods.clems",
     "ClassifierChain": "methods.chains",
     "CondensedFilterTree": "methods.filter_trees",
     "Cost": "costs",

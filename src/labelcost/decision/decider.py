@@ -47,11 +47,13 @@ class Decider:
     def block_rows(self) -> int:
         return max(16, min(1024, _BLOCK_CELLS // self.legal.n_labels))
 
-    def blank(self, n_rows: int) -> Decision:
-        """Room for the decisions on `n_rows` rows, which prices and bans by row must match."""
+    def check_rows(self, n_rows: int) -> None:
         for what, given in ("prices", self.cost.n_rows), ("banned labels", self.legal.n_rows):
             if given not in (None, n_rows):
                 raise InputError(f"the {what} are for {given} rows, but there are {n_rows} to decide.")
+
+    def blank(self, n_rows: int) -> Decision:
+        self.check_rows(n_rows)
         return blank_decision(n_rows, self.legal.n_labels, self.runner_up)
 
     def decide(self, distribution: Distribution, first_row: int = 0) -> Decision:

@@ -140,3 +140,9 @@ def stratified_uniforms(n_samples: int, n_labels: int, seed: int) -> Array:
     """Numbers in (0, 1) whose columns each have one in every n-th of the range, so that samples keep their marginals."""
     rng = np.random.RandomState(seed)  # Its stream is the same in every numpy.
     return (rng.random_sample((n_samples, n_labels)).argsort(axis=0) + 0.5) / n_samples
+
+
+def stratified_log_odds(n_samples: int, n_labels: int, seed: int) -> Array:
+    """The same numbers as thresholds on margins, which spares a sampler the sigmoid."""
+    uniforms = stratified_uniforms(n_samples, n_labels, seed)
+    return np.log(uniforms / (1 - uniforms)).astype(np.float32)

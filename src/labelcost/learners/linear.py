@@ -1,0 +1,129 @@
+"""The built-in linear learner: least `C·Σ weight·loss + ‖w‖²/2` on scaled features, with a free intercept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array
+from labelcost.compiled import LANES, padded
+from labelcost.learners.chain import LinearChain
+from labelcost.learners.inputs import Inputs
+from labelcost.learners.layers import LinearLayers
+from labelcost.learners.linear_map import CERTAIN, LinearMap
+from labelcost.learners.losses import Logistic, Loss, Softmax, Squared, SquaredHinge
+from labelcost.learners.newton import Design, minimise
+from labelcost.learners.points import Block
+from labelcost.threads import row_blocks, run_jobs
+
+LOSSES: dict[str, type[Loss]] = {"logistic": Logistic, "squared_hinge": SquaredHinge}
+_FREE = 1e-4  # The intercept's share of the penalty.
+
+
+@dataclass(frozen=True)
+class LinearLearner:
+    C: float
+    loss: str = "logistic"
+    n_jobs: int | None = None
+    tolerance: float = 2e-3
+
+    def binary(self, inputs: Inputs, Y: Array) -> LinearMap:
+        """One margin for each column of `Y`."""
+        return self._map(inputs, self.coefficients(inputs, Y))
+
+    def chain(self, inputs: Inputs, Y: Array) -> LinearChain:
+        """Each column of `Y` from the features and the true columns before it."""
+        coefficients = self.coefficients(inputs, Y, chained=True)
+        links = coefficients[-1 - Y.shape[1] : -1] * np.float32(link_scale(inputs))
+        return LinearChain(self._map(inputs, coefficients), links)
+
+    def layers(self, inputs: Inputs, n_labels: int, most_paths: int) -> LinearLayers:
+        """A chain to be fitted layer by layer, with the squared hinge loss."""
+        return LinearLayers(inputs, n_labels, most_paths, self.C, link_scale(inputs), self.n_jobs)
+
+    def regress(self, inputs: Inputs, targets: Array) -> LinearMap:
+        means = inputs.weights @ targets / inputs.weights.sum()
+        design = Design(inputs.points.blocks)
+
+        def solve(columns: slice) -> Array:
+            batch = _Batch(design, Squared, targets[:, None, columns], means[None, columns], inputs.weights)
+            return batch.solve(self.C, self.tolerance / 10)[:, 0]
+
+        return self._map(inputs, self._in_batches(solve, targets.shape[1], 2 * LANES))
+
+    def multiclass(self, inputs: Inputs, classes: Array, n_classes: int) -> LinearMap:
+        """A softmax for each column of `classes`. The outputs, reshaped, are (rows, classes, columns)."""
+        design = Design(inputs.points.blocks)
+
+        def solve(columns: slice) -> Array:
+            targets = classes[:, None, columns] == np.arange(n_classes)[:, None]
+            counts = np.tensordot(inputs.weights, targets, 1)
+            start = np.where(counts > 0, np.log(np.maximum(counts, 1e-300) / inputs.weights.sum()), -2 * CERTAIN)
+            batch = _Batch(design, Softmax, targets, start, inputs.weights)
+            batch.free[:, :, : targets.shape[2]] *= counts > 0
+            return batch.solve(self.C, self.tolerance)
+
+        coefficients = self._in_batches(solve, classes.shape[1], LANES if n_classes <= 16 else 1)
+        return self._map(inputs, coefficients.reshape(design.width, -1))
+
+    def coefficients(self, inputs: Inputs, Y: Array, chained: bool = False, leeway: Array | None = None) -> Array:
+        """Weights on the scaled features, then on the links if `chained`, then the intercept: (columns, K).
+
+        `leeway` (features, K) multiplies C for each weight.
+        """
+        n_features, n_labels = inputs.X.shape[1], Y.shape[1]
+        earlier = [Block(sparse.csr_matrix(Y, dtype=np.float32) * np.float32(link_scale(inputs)))] if chained else []
+        design = Design([*inputs.points.blocks, *earlier])
+        varies = Y.min(axis=0) < Y.max(axis=0)
+        share = np.clip(inputs.weights @ Y / inputs.weights.sum(), 1e-12, 1 - 1e-12)
+        start = np.log(share / (1 - share)) if self.loss == "logistic" else 2 * share - 1
+        start = np.where(varies, start, np.where(Y[0], CERTAIN, -CERTAIN))
+
+        def solve(columns: slice) -> Array:
+            batch = _Batch(design, LOSSES[self.loss], Y[:, None, columns], start[None, columns], inputs.weights)
+            used = slice(0, columns.stop - columns.start)
+            batch.free[:, 0, used] *= varies[columns]
+            if chained:
+                batch.free[n_features:-1, 0, used] *= np.arange(n_labels)[:, None] < np.arange(n_labels)[columns]
+            if leeway is not None:
+                batch.penalty = batch.penalty * np.ones_like(batch.free)
+                batch.penalty[:n_features, 0, used] /= leeway[:, columns]
+            return batch.solve(self.C, self.tolerance)[:, 0]
+
+        return self._in_batches(solve, n_labels, 2 * LANES)
+
+    def _in_batches(self, solve: Callable[[slice], Array], n_problems: int, size: int) -> Array:
+        return np.concatenate(list(run_jobs(solve, row_blocks(n_problems, size), self.n_jobs)), axis=-1)
+
+    @staticmethod
+    def _map(inputs: Inputs, coefficients: Array) -> LinearMap:
+        return LinearMap.from_scaled(inputs.scaling, coefficients[: inputs.X.shape[1]], coefficients[-1])
+
+
+def link_scale(inputs: Inputs) -> float:
+    """The value of an earlier label as a feature. Among many features, a 1 would be penalised out of any effect."""
+    return float(np.sqrt(max(inputs.mean_squared_norm / 20, min(inputs.mean_squared_norm, 1.0))))
+
+
+class _Batch:
+    """Problems that are solved together. Idle ones fill up the lanes, so that sparse products copy nothing."""
+
+    def __init__(self, design: Design, loss: type[Loss], targets: Array, intercepts: Array, weights: Array) -> None:
+        n_rows, n_classes, self._n_problems = targets.shape
+        width = padded(self._n_problems) if n_classes == 1 and self._n_problems > LANES / 2 else self._n_problems
+        wide = np.zeros((n_rows, n_classes, width), dtype=np.float32)
+        wide[:, :, : self._n_problems] = targets
+        self._scale = float(weights.mean())
+        self._design, self._loss = design, loss(wide, (weights / self._scale).astype(np.float32))
+        self._start = np.zeros((design.width, n_classes, width), dtype=np.float32)
+        self._start[-1, :, : self._n_problems] = intercepts
+        self.free = np.zeros_like(self._start)
+        self.free[:, :, : self._n_problems] = 1
+        self.penalty = np.ones((design.width, 1, 1), dtype=np.float32)
+
+    def solve(self, C: float, tolerance: float) -> Array:
+        penalty = self.penalty / np.float32(C * self._scale)
+        penalty[-1] = np.minimum(penalty[-1], 1) * _FREE
+        solution = minimise(self._design, self._loss, penalty, self.free, self._start, tolerance)
+        return solution[:, :, : self._n_problems]

@@ -1,0 +1,113 @@
+"""Rows as the built-in learners see them: a dense block and a sparse block, both float32."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.compiled import LANES, add_lanes, kernel, padded
+from labelcost.parts import Part
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Part, kind="learners.points"):
+    dense: Array
+    sparse: Matrix
+
+    def __post_init__(self) -> None:
+        self.require(self.dense.ndim == 2 and self.dense.dtype == self.sparse.dtype == np.float32, "not float32")
+        self.require(len(self.dense) == self.sparse.shape[0], "its blocks differ in length")
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.dense.shape[1], self.sparse.shape[1]
+
+    def take(self, rows: Any) -> "Points":
+        return Points(self.dense[rows], self.sparse[rows])
+
+    @cached_property
+    def blocks(self) -> list["Block"]:
+        return [Block(matrix) for matrix in (self.dense, self.sparse) if matrix.shape[1]]
+
+    @cached_property
+    def squared_norms(self) -> Array:
+        row = np.repeat(np.arange(len(self)), np.diff(self.sparse.indptr))
+        of_sparse = np.bincount(row, self.sparse.data.astype(np.float64) ** 2, len(self))
+        return np.einsum("ij,ij->i", self.dense, self.dense, dtype=np.float64) + of_sparse
+
+    def squared_distances(self, others: "Points", dtype: Any = np.float64) -> Array:
+        """From each of these rows to each of the `others`. In float64, a row's do not depend on the rows beside it."""
+        products = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T
+        if self.sparse.nnz and others.sparse.nnz:
+            # The longer side stays sparse, and the other is made dense a few rows at a time.
+            long, short, out = (self, others, products) if len(self) >= len(others) else (others, self, products.T)
+            for start in range(0, len(short), 4 * LANES):
+                rows = slice(start, start + 4 * LANES)
+                out[:, rows] += sparse_times(long.sparse, short.sparse[rows].T.toarray(order="C"))
+        products *= -2
+        products += self.squared_norms.astype(dtype)[:, None]
+        products += others.squared_norms.astype(dtype)
+        return np.maximum(products, 0, out=products)
+
+
+class Block:
+    """Some columns of a design matrix, dense or sparse, with the products that a solver needs."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self.width: int = matrix.shape[1]
+        self._is_sparse = sparse.issparse(matrix)
+
+    def times(self, weights: Array) -> Array:
+        return sparse_times(self.matrix, weights) if self._is_sparse else self.matrix @ weights
+
+    def transposed_times(self, values: Array) -> Array:
+        return sparse_times(self._transposed, values) if self._is_sparse else self.matrix.T @ values
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        if self._is_sparse:
+            return np.bincount(self.matrix.indices, self.matrix.data**2, self.width) / self.matrix.shape[0]
+        return np.einsum("ij,ij->j", self.matrix, self.matrix) / self.matrix.shape[0]
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.matrix.T.tocsr()
+
+
+def csr_arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
+    """One set of types for every kernel. Unsigned indices spare it the test for negative ones."""
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return matrix.indptr.astype(np.intp), indices, matrix.data
+
+
+def in_lanes(values: Array) -> Array:
+    """`values` as C-ordered float32, with columns of zeros up to a whole number of lanes."""
+    if values.shape[1] % LANES == 0:
+        return np.ascontiguousarray(values, dtype=np.float32)
+    wide = np.zeros((len(values), padded(values.shape[1])), dtype=np.float32)
+    wide[:, : values.shape[1]] = values
+    return wide
+
+
+def sparse_times(matrix: Matrix, weights: Array) -> Array:
+    wide = in_lanes(weights)
+    out = np.zeros((matrix.shape[0], wide.shape[1]), dtype=np.float32)
+    _sparse_times(*csr_arrays(matrix), wide, out)
+    return out[:, : weights.shape[1]]
+
+
+@kernel
+def _sparse_times(starts: Array, columns: Array, values: Array, weights: Array, out: Array) -> None:
+    width = out.shape[1]
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            source, value = columns[entry] * width, values[entry]
+            for lane in range(0, width, LANES):
+                add_lanes(out, row * width + lane, weights, source + lane, value)

@@ -1,0 +1,107 @@
+"""Putting raw features on one scale. A column is dense or sparse by its content, so the container changes nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.learners.points import Points
+from labelcost.parts import Part
+
+_DENSE_SHARE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Part, kind="learners.scaling"):
+    """A dense column becomes (x − mean) / scale and a sparse one x / scale. A missing value is the mean."""
+
+    is_dense: Array
+    mean: Array
+    scale: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("is_dense", np.bool_, None)
+        self.require_array("mean", np.float64, self.n_features)
+        self.require_array("scale", np.float64, self.n_features)
+        self.require((self.scale > 0).all(), "a scale is not positive")
+
+    @property
+    def n_features(self) -> int:
+        return len(self.is_dense)
+
+    @cached_property
+    def columns(self) -> tuple[Array, Array]:
+        return np.flatnonzero(self.is_dense), np.flatnonzero(~self.is_dense)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return len(self.columns[0]), len(self.columns[1])
+
+    def points(self, X: Matrix) -> Points:
+        X = filled(X.astype(np.float32, copy=False), self.mean)
+        dense_columns, sparse_columns = self.columns
+        dense = X[:, dense_columns].toarray() if sparse.issparse(X) else X[:, dense_columns]
+        dense = np.clip((dense - self.mean[dense_columns]) / self.scale[dense_columns], -1e12, 1e12)
+        rest = sparse.csr_matrix(X[:, sparse_columns] if len(dense_columns) else X)
+        values = np.clip(rest.data / self.scale[sparse_columns][rest.indices], -1e12, 1e12).astype(np.float32)
+        rest = sparse.csr_matrix((values, rest.indices, rest.indptr), rest.shape)
+        return Points(np.ascontiguousarray(dense, dtype=np.float32), rest)
+
+
+def filled(X: Matrix, means: Array) -> Matrix:
+    """`X` with the column's mean for each NaN."""
+    missing = np.isnan(X.data if sparse.issparse(X) else X)
+    if not missing.any():
+        return X
+    if not sparse.issparse(X):
+        return np.where(missing, means.astype(X.dtype), X)
+    values = np.where(missing, means.astype(X.dtype)[X.indices], X.data)
+    return sparse.csr_matrix((values, X.indices, X.indptr), X.shape)
+
+
+def fit_scaling(X: Matrix, weights: Array) -> Scaling:
+    """Standardise measurements. Leave flags, and shares such as TF-IDF among sparse columns, on their own scale."""
+    columns = _Columns(X.astype(np.float32, copy=False), weights)
+    values = columns.values
+    known = np.maximum(weights.sum() - columns.total(columns.missing), 1e-300)
+    used, mean = columns.total(values != 0), columns.total(values) / known
+    spread = np.sqrt(columns.squared_deviations(mean, known) / known)
+
+    is_flag = columns.total((values != 0) & (values != 1)) == 0
+    is_dense = used > _DENSE_SHARE * known
+    is_measured = ~is_flag
+    if is_dense.sum() > 0.5 * (is_measured | is_dense).sum():
+        is_dense |= is_measured
+    else:
+        is_measured &= columns.total((values < 0) | (values > 1)) > 0
+    typical = np.sqrt((spread**2 + mean**2) * known / np.maximum(used, 1e-300))
+    scale = np.where(is_dense, np.where(spread > 1e-7 * np.abs(mean), spread, np.abs(mean)), np.maximum(typical, 1))
+    # Rounded, so that the order in which the sums were added leaves no trace.
+    mean, scale = (column.astype(np.float32).astype(np.float64) for column in (mean, np.where(is_measured, scale, 1)))
+    return Scaling(is_dense, mean, np.where(scale > 0, scale, 1))
+
+
+class _Columns:
+    """Weighted sums down the columns, of anything computed from the stored `values`."""
+
+    def __init__(self, X: Matrix, weights: Array) -> None:
+        self._X = X
+        stored = X.data if sparse.issparse(X) else X
+        self._weights = np.repeat(weights, np.diff(X.indptr)) if sparse.issparse(X) else weights
+        self._columns = X.indices.astype(np.intp) if sparse.issparse(X) else None
+        self.missing = np.isnan(stored)
+        self.values = np.where(self.missing, 0, stored) if self.missing.any() else stored
+
+    def total(self, cells: Array) -> Array:
+        if not cells.any():
+            return np.zeros(self._X.shape[1])
+        if self._columns is None:
+            return np.einsum("i,ij->j", self._weights, cells)
+        return np.bincount(self._columns, self._weights * cells, self._X.shape[1])
+
+    def squared_deviations(self, mean: Array, known: Array) -> Array:
+        deviations = np.where(self.missing, 0, self.values - (mean if self._columns is None else mean[self._columns]))
+        unstored = 0 if self._columns is None else np.maximum(known - self.total(~self.missing), 0)
+        return self.total(deviations**2) + unstored * mean**2

@@ -1,0 +1,209 @@
+"""What all estimators share: scikit-learn's contract, the checks of input, and prediction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, Rules, get_cost
+from labelcost.costs.labels import label_matrix, names_of
+from labelcost.decision import Decision, prepare
+from labelcost.errors import InputError, listing, warn
+from labelcost.learners.foreign import ForeignLearner
+from labelcost.learners.linear import LinearLearner
+from labelcost.methods.parameters import number, seed_of
+from labelcost.methods.record import EstimatorRecord, record_of
+from labelcost.methods.task import Task
+from labelcost.methods.tuning import choose_C, prices_for_averaged_f1
+from labelcost.models.features import feature_matrix
+from labelcost.models.model import Model
+from labelcost.models.predictor import Predictor
+from labelcost.threads import one_blas_thread, thread_count
+
+Learner = LinearLearner | ForeignLearner
+
+
+class Estimator(ClassifierMixin, BaseEstimator):
+    cost: Any
+    rules: Rules | None
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, label_names: Sequence[str] | None = None) -> Self:
+        """Learn from features `X` (n, d) and labels `y` (n, K) of 0 and 1.
+
+        Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
+        """
+        thread_count(self.n_jobs)
+        vars(self).pop("predictor_", None)
+        X = self._features(X, reset=True)
+        Y, classes = _labels(y, X.shape[0])
+        weights = _weights(sample_weight, len(Y))
+        cost = get_cost(self.cost)
+        if label_names is None and not hasattr(y, "columns"):
+            label_names = cost.label_names
+        cost, rules = prepare(cost, self.rules, names_of(y, Y.shape[1], label_names))
+        if cost.n_rows is not None or (rules and rules.banned is not None):
+            raise InputError(
+                "prices and banned labels that differ by row belong to the rows to predict: give them there."
+            )
+        task = Task(X, Y, weights, cost, rules, seed_of(self.random_state), self.n_jobs, bool(self.verbose))
+        if not weights.all():
+            task = replace(task.subset(np.flatnonzero(weights)), verbose=task.verbose)
+        _remark_on_labels(task)
+        with one_blas_thread():
+            predictor = self._fit_predictor(task if getattr(self, "estimator", None) is not None else task.canonical())
+        self.classes_, self.predictor_ = classes, predictor
+        return self
+
+    def predict(self, X: Any, cost: Any = None, rules: Rules | None = None) -> Array:
+        """The label sets, (n, K) of 0 and 1. `rules` replace the model's own. Another `cost` needs probabilities."""
+        X = self._features(X)
+        labels = self.predictor_.predict(X, cost, rules, self.n_jobs).astype(np.intp)
+        return labels if self.classes_.ndim == 2 else self.classes_[labels[:, 0] * (len(self.classes_) - 1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean cost, negated so that higher is better."""
+        X = self._features(X)
+        truth = y if self.classes_.ndim == 2 else np.reshape(np.asarray(y) == self.classes_[-1], (-1, 1))
+        return -self.predictor_.cost.mean(truth, self.predictor_.predict(X, n_jobs=self.n_jobs), sample_weight)
+
+    @property
+    def label_names_(self) -> list[str]:
+        return list(self.predictor_.label_names)
+
+    def to_record(self) -> EstimatorRecord:
+        """Internal: what a model file holds."""
+        if not self.__sklearn_is_fitted__():
+            raise InputError(f"this {type(self).__name__} is not fitted. Call fit before saving it.")
+        return record_of(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "predictor_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = getattr(self, "estimator", None) is None
+        tags.target_tags.multi_output = tags.target_tags.single_output = True
+        tags.classifier_tags.multi_label = tags.classifier_tags.poor_score = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _fit(self, task: Task) -> Model:
+        raise NotImplementedError
+
+    def _fit_predictor(self, task: Task) -> Predictor:
+        if task.cost.per_row:
+            return Predictor(self._fit(task), task.cost, task.rules, {})
+        prices = prices_for_averaged_f1(task)
+        return Predictor(self._fit(replace(task, cost=prices)), task.cost, task.rules, {str(task.cost): prices})
+
+    def _features(self, X: Any, reset: bool = False) -> Matrix:
+        if not reset:
+            check_is_fitted(self)
+        dtypes = [np.float64, np.float32]
+        return feature_matrix(
+            validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False)
+        )
+
+
+class LearnerMixin:
+    """For estimators with a base learner: a scikit-learn `estimator`, or else the built-in linear one with its `C`."""
+
+    estimator: Any
+    C: Any
+
+    def _learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Learner:
+        self.C_ = None
+        if self.estimator is not None:
+            return ForeignLearner(self.estimator, task.seed, task.n_jobs)
+        if isinstance(self.C, str) and self.C == "auto":
+            self.C_ = choose_C(task, lambda train, C: fit(train, LinearLearner(C, loss, task.n_jobs)), loss)
+        else:
+            self.C_ = number('C, unless it is "auto",', self.C, 1e-12, 1e12)
+        return LinearLearner(self.C_, loss, task.n_jobs)
+
+    def _fit_with_learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Model:
+        return fit(task, self._learner(task, fit, loss))
+
+    def _require_probabilities(self) -> None:
+        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
+            raise InputError(
+                f"this method needs probabilities, and {type(self.estimator).__name__} has no predict_proba. "
+                "Wrap it in scikit-learn's CalibratedClassifierCV."
+            )
+
+
+class DistributionEstimator(Estimator):
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each label, (n, K)."""
+        X = self._features(X)
+        probabilities = self.predictor_.predict_proba(X, self.n_jobs)
+        if self.classes_.ndim == 2:
+            return probabilities
+        return np.hstack([1 - probabilities, probabilities])[:, -len(self.classes_) :]
+
+    def decide(self, X: Any, cost: Any = None, rules: Rules | None = None, *, runner_up: bool = False) -> Decision:
+        """The label sets of `predict` with their expected costs, and on request the next cheapest sets."""
+        X = self._features(X)
+        return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)
+
+
+def _labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """The label matrix and `classes_`. One column of two classes is an ordinary binary problem."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    y = y if hasattr(y, "toarray") else np.asarray(y, dtype=object if isinstance(y, list) and _ragged(y) else None)
+    if y.ndim == 1:
+        if len(y) and isinstance(y[0], list | tuple | set):
+            raise InputError("y must be a matrix of 0 and 1. For lists of label names, use labelcost.Tagger.")
+        if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
+            raise InputError("Unknown label type: y holds continuous values, and labels must be 0 or 1.")
+        classes = np.unique(y)
+        if len(classes) > 2:
+            raise InputError("Only binary classification is supported for a 1-D y. Give one 0/1 column a label.")
+        Y = (y == classes[-1]).astype(np.int8)[:, None]
+    else:
+        Y = label_matrix(y)
+        # Not arange(K), which breaks the AUC scorers at K = 2, nor a list, which breaks cross_val_predict.
+        classes = np.tile([0, 1], (Y.shape[1], 1))
+    if len(Y) != n_rows:
+        raise InputError(f"X has {n_rows} rows but Y has {len(Y)}: row {min(n_rows, len(Y))} has no partner.")
+    return Y, classes
+
+
+def _ragged(rows: list[Any]) -> bool:
+    return len({len(row) if isinstance(row, list | tuple | set) else -1 for row in rows}) > 1
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Array:
+    weights = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(wrong):
+        raise InputError(f"sample_weight is {weights[wrong[0]]} at row {wrong[0]}. Weights are finite, 0 or more.")
+    if not weights.any():
+        raise InputError("every sample weight is zero, so there is nothing to learn from.")
+    return weights
+
+
+def _remark_on_labels(task: Task) -> None:
+    cost: Cost = task.cost
+    names = np.array(cost.label_names, dtype=object)
+    constant = [
+        f"{word} present: {listing(names[task.fixed == sign])}"
+        for word, sign in (("never", -1), ("always", 1))
+        if (task.fixed == sign).any()
+    ]
+    if constant:
+        warn(f"Some labels are constant in training, and get a constant prediction ({'; '.join(constant)}).")
+    if task.rules and (illegal := (~task.rules.bind(names).allows(task.Y)).sum()):
+        warn(f"{illegal} of {task.n_rows} training rows break the rules. They are kept: rules bind predictions only.")

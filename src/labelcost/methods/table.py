@@ -1,0 +1,64 @@
+"""The one table of methods, for the command line, the model file, experiments and the contract tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import labelcost
+from labelcost.errors import InputError, suggestion
+
+_C_OF_A_TREE = {"C": (0.001, 0.01, 0.1, 1.0)}
+_C = {"C": (0.01, 0.1, 1.0, 10.0)}
+
+
+@dataclass(frozen=True)
+class Method:
+    """`settings` make the class this method. `grid` is what an experiment tunes by validation."""
+
+    class_name: str
+    title: str
+    grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    refits_for_cost: bool = True
+
+    def build(self, **params: Any) -> Any:
+        estimator = getattr(labelcost, self.class_name)(**self.settings)
+        known = estimator.get_params(deep=False)
+        for name in params:
+            if name.partition("__")[0] not in known:
+                raise InputError(f'{self.class_name} has no parameter "{name}".{suggestion(name, known)}')
+        return estimator.set_params(**params)
+
+
+METHODS = {
+    "auto": Method("AutoClassifier", "Auto", refits_for_cost=False),
+    "cft": Method("CondensedFilterTree", "CFT", _C_OF_A_TREE),
+    "uft": Method("UniformFilterTree", "UFT", _C_OF_A_TREE),
+    "tt": Method("TopDownTree", "TT", _C_OF_A_TREE),
+    "clems": Method("CLEMS", "CLEMS"),
+    "pcc": Method("ProbabilisticClassifierChain", "PCC", _C, refits_for_cost=False),
+    "mlknn": Method("MLkNN", "MLkNN", {"n_neighbors": (5, 10, 20)}, refits_for_cost=False),
+    "br": Method("BinaryRelevance", "BR", _C, refits_for_cost=False),
+    "cc": Method("ClassifierChain", "CC", _C_OF_A_TREE, {"train_on": "true"}),
+    "cc-p": Method("ClassifierChain", "CC-P", _C_OF_A_TREE, {"train_on": "predicted"}),
+    "ecc": Method("EnsembleClassifierChain", "ECC", _C_OF_A_TREE),
+    "lp": Method("LabelPowerset", "LP", _C, {"cost_sensitive": False}),
+    "cs-lp": Method("LabelPowerset", "CS-LP", _C, {"cost_sensitive": True}, refits_for_cost=False),
+    "rakel": Method("RAkEL", "RAkEL", _C, {"cost_sensitive": False}),
+    "cs-rakel": Method("RAkEL", "CS-RAkEL", _C, {"cost_sensitive": True}),
+    "plst": Method("PLST", "PLST", _C_OF_A_TREE),
+    "faie": Method("FaIE", "FaIE", _C_OF_A_TREE),
+    "codes": Method("ErrorCorrectingCode", "Codes", _C_OF_A_TREE),
+}
+
+
+def get_method(name: str) -> Method:
+    if name.strip().lower() not in METHODS:
+        raise InputError(f'unknown method "{name}".{suggestion(name, METHODS)}')
+    return METHODS[name.strip().lower()]
+
+
+def method_name(class_name: str, params: Mapping[str, Any]) -> str:
+    named = [name for name, method in METHODS.items() if method.class_name == class_name]
+    fits = (name for name in named if all(params.get(key) == value for key, value in METHODS[name].settings.items()))
+    return next(fits, named[0])

@@ -1,0 +1,51 @@
+"""Feature matrices as callers give them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Matrix
+from labelcost.errors import InputError
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def feature_matrix(X: Any, n_features: int | None = None) -> Matrix:
+    """`X` as a float array or a sorted CSR matrix, which may share its memory. NaN is a missing value."""
+    matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
+    if matrix.dtype not in (np.float32, np.float64):
+        matrix = matrix.astype(np.float64)
+    if matrix.ndim != 2 or n_features not in (None, matrix.shape[1]):
+        raise InputError(f"X has shape {matrix.shape}, but the model takes rows of {n_features} features.")
+    if sparse.issparse(matrix):
+        _check_structure(matrix)
+        if not matrix.has_canonical_format or not matrix.data.all():
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    if values.size and not -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+        _refuse_huge(matrix, np.abs(values) > _LARGEST)
+    return matrix
+
+
+def _check_structure(matrix: Matrix) -> None:
+    """scipy lets such a matrix be made, and compiled code would read outside its arrays."""
+    columns = matrix.indices
+    if (np.diff(matrix.indptr) < 0).any() or (
+        columns.size and not 0 <= columns.min() <= columns.max() < matrix.shape[1]
+    ):
+        raise InputError("X is not a valid sparse matrix: its indices point outside it.")
+
+
+def _refuse_huge(matrix: Matrix, huge: Any) -> None:
+    if huge.any():
+        place = np.argwhere(huge)[0]
+        if sparse.issparse(matrix):
+            place = np.searchsorted(matrix.indptr, place[0], side="right") - 1, matrix.indices[place[0]]
+        value = matrix[place[0], place[1]]
+        raise InputError(
+            f"X holds {'infinity' if np.isinf(value) else value} at row {place[0]}, column {place[1]}. "
+            "Features must be finite and below 3e38. Use NaN for a missing value."
+        )

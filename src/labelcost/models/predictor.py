@@ -1,0 +1,117 @@
+"""A fitted model with its cost, rules and label names: the one path from features to label sets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, FormulaCost, Rules
+from labelcost.decision import Decider, Decision, Marginals, prepare
+from labelcost.decision.result import gather
+from labelcost.errors import InputError
+from labelcost.learners.losses import sigmoid
+from labelcost.models.features import feature_matrix
+from labelcost.models.model import DistributionModel, Model, Reduction
+from labelcost.parts import Part
+from labelcost.threads import one_blas_thread, row_blocks, run_jobs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(Part, kind="models.predictor"):
+    """`stand_ins` holds the prices that were tuned for micro and macro F1, under those names."""
+
+    model: Model
+    cost: Cost
+    rules: Rules | None
+    stand_ins: dict[str, FormulaCost]
+
+    def __post_init__(self) -> None:
+        self.require(len(self.label_names) == self.model.n_labels > 0, "the labels do not match their names")
+        self.require(all(cost.label_names == self.label_names for cost in self.stand_ins.values()), "stray prices")
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.cost.label_names or ()
+
+    @property
+    def n_features(self) -> int:
+        return self.model.n_features
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.model, DistributionModel)
+
+    def predict(self, X: Matrix, cost: Any = None, rules: Rules | None = None, n_jobs: int | None = None) -> Array:
+        if not isinstance(self.model, Reduction):
+            return self.decide(X, cost, rules, n_jobs=n_jobs).labels
+        model, (asked, rules) = self.model, self._terms(cost, rules)
+        if cost is not None and replace(asked, rules=None) != replace(self.cost, rules=None):
+            raise InputError(
+                f'this model has learnt its cost, "{self.cost}", and cannot predict for another. '
+                "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
+            )
+        X = feature_matrix(X, self.n_features)
+        nearest_legal = Decider(FormulaCost("hamming", label_names=self.label_names), rules)
+        legal = nearest_legal.legal
+        nearest_legal.check_rows(X.shape[0])
+
+        def block(rows: slice) -> Array:
+            barred = legal.barred(rows)
+            scores = model.scores(_rows_of(X, rows), legal, barred)
+            labels = (scores > 0).astype(np.int8)
+            if not legal.allows_all and not legal.allows(labels, barred).all():
+                # Where the labels are legal already, they are the nearest legal set.
+                sureness = sigmoid(np.clip(scores.astype(np.float64), -30, 30) + np.where(labels, 1e-6, -1e-6))
+                labels = nearest_legal.decide(Marginals(sureness), rows.start).labels
+            return labels
+
+        return self._stacked(block, X, n_jobs, np.int8)
+
+    def decide(
+        self,
+        X: Matrix,
+        cost: Any = None,
+        rules: Rules | None = None,
+        runner_up: bool = False,
+        n_jobs: int | None = None,
+    ) -> Decision:
+        model, (asked, rules) = self._distribution_model(), self._terms(cost, rules)
+        decider = Decider(asked if asked.per_row else self.stand_ins.get(str(asked), asked), rules, runner_up)
+        X = feature_matrix(X, self.n_features)
+
+        def block(rows: slice) -> tuple[slice, Decision]:
+            return rows, decider.decide(model.distribution(_rows_of(X, rows), decider.cost), rows.start)
+
+        return gather(self._blocks(block, X, n_jobs), decider.blank(X.shape[0]))
+
+    def predict_proba(self, X: Matrix, n_jobs: int | None = None) -> Array:
+        model, X = self._distribution_model(), feature_matrix(X, self.n_features)
+        return self._stacked(lambda rows: model.marginals(_rows_of(X, rows)), X, n_jobs, np.float64)
+
+    def _terms(self, cost: Any, rules: Rules | None) -> tuple[Cost, Rules | None]:
+        """New rules, given directly or in a cost file, take the place of the model's own."""
+        asked, rules = prepare(replace(self.cost, rules=None) if cost is None else cost, rules, self.label_names)
+        return asked, rules or self.rules
+
+    def _distribution_model(self) -> DistributionModel:
+        if not isinstance(self.model, DistributionModel):
+            raise InputError(
+                "this method gives label sets only, with no probabilities, expected cost or runner-up. "
+                "For those, use a method such as auto or pcc."
+            )
+        return self.model
+
+    def _blocks(self, job: Callable[[slice], T], X: Matrix, n_jobs: int | None) -> Iterator[T]:
+        with one_blas_thread():
+            yield from run_jobs(job, row_blocks(X.shape[0], self.model.block_rows), n_jobs)
+
+    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: Any) -> Array:
+        return np.vstack([np.zeros((0, self.model.n_labels), dtype), *self._blocks(job, X, n_jobs)])
+
+
+def _rows_of(X: Matrix, rows: slice) -> Matrix:
+    return X if rows.stop - rows.start == X.shape[0] else X[rows]

@@ -1,0 +1,141 @@
+"""Writing and reading the zip."""
+
+import hashlib
+import json
+import math
+import zipfile
+import zlib
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from labelcost import __version__
+from labelcost.arrays import Array
+from labelcost.errors import InputError
+from labelcost.files import PathLike, replacing
+from labelcost.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES
+from labelcost.store.encoding import DTYPES, Encoder, decode
+
+FORMAT = "labelcost model"
+FORMAT_VERSION = 1
+_MANIFEST, _CHECKSUM = "manifest.json", "manifest.sha256"
+# What a damaged zip, or a manifest that makes no sense, can raise on the way in.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ArithmeticError)
+_NONSENSE = (LookupError, TypeError, ValueError, AttributeError)
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator or `Tagger` to a model file. Whatever goes wrong, an old file there stays whole."""
+    if not hasattr(model, "to_record"):
+        raise InputError(
+            f"save(model, path) takes a labelcost estimator or Tagger, not a {type(model).__name__}. "
+            "For a pipeline or a search, use joblib.dump(model, path)."
+        )
+    encoder = Encoder()
+    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__}
+    manifest["model"] = encoder.encode(model.to_record())
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        manifest["arrays"] = [_write_array(archive, number, array) for number, array in enumerate(encoder.arrays)]
+        text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
+        _write(archive, _MANIFEST, text)
+        _write(archive, _CHECKSUM, hashlib.sha256(text).hexdigest().encode())
+
+
+def load(path: PathLike) -> Any:
+    """The estimator or `Tagger` in a model file. Loading runs no code from the file."""
+    record = read_record(path)
+    try:
+        return record.restore()
+    except _NONSENSE as error:
+        raise _refusal(path, error) from None
+
+
+def read_record(path: PathLike) -> Any:
+    """What a model file holds, which can predict without scikit-learn."""
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot read the model file {path}: {error.strerror}.") from None
+    with file:
+        if file.read(2) != b"PK":
+            raise InputError(f"{path} is not a labelcost model file. Make one with: labelcost train DATA -o MODEL")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive)
+        except _DAMAGE + _NONSENSE as error:
+            raise _refusal(path, error) from None
+
+
+def is_model_file(path: PathLike) -> bool:
+    """Whether it starts as a model file does, even if it is damaged further on."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(64)
+    except OSError:
+        return False
+    return start[:2] == b"PK" and start[30:].startswith((b"arrays/", _MANIFEST.encode()))
+
+
+def _refusal(path: PathLike, error: Exception) -> InputError:
+    cause = str(error) if isinstance(error, InputError) else f"it is cut short or damaged ({error})"
+    return InputError(f"cannot load the model file {path}: {cause.rstrip('.')}.")
+
+
+def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    """With a fixed date, so that the same model gives the same bytes. What would hardly shrink is left as it is."""
+    shrinks = len(zlib.compress(content[: 2**16], 1)) < 0.7 * len(content[: 2**16])
+    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED, 1)
+
+
+def _write_array(archive: zipfile.ZipFile, number: int, array: Array) -> dict[str, Any]:
+    dtype = array.dtype.newbyteorder("<")
+    dtype = dtype if dtype.str in DTYPES else np.dtype("<f8")
+    content = array.astype(dtype, copy=False).tobytes()
+    _write(archive, f"arrays/{number}", content)
+    return {"dtype": dtype.str, "shape": array.shape, "sha256": hashlib.sha256(content).hexdigest()}
+
+
+def _read(archive: zipfile.ZipFile) -> Any:
+    if _MANIFEST not in archive.namelist():
+        raise InputError("it is a zip with no manifest, so not a labelcost model")
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
+        raise InputError("it is packed in a way that labelcost does not write")
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB")
+    text = _member(archive, _MANIFEST, MAX_MANIFEST_BYTES)
+    manifest = json.loads(text)
+    if manifest["format"] != FORMAT:
+        raise InputError("its manifest is not that of a labelcost model")
+    if manifest["version"] != FORMAT_VERSION:
+        raise InputError(
+            f"it has format version {manifest['version']!r}, and this labelcost reads {FORMAT_VERSION}. "
+            f"Upgrade to labelcost {manifest.get('written_by')} or newer"
+        )
+    if hashlib.sha256(text).hexdigest().encode() != _member(archive, _CHECKSUM, 64):
+        raise InputError("its manifest has been altered: the checksum differs")
+    record = decode(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
+    if not hasattr(record, "restore"):
+        raise InputError("it holds no estimator or Tagger")
+    return record
+
+
+def _member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
+    size = archive.getinfo(name).file_size
+    if size > most_bytes:
+        raise InputError(f"its {name} is larger than the limit of {most_bytes:,} bytes")
+    with archive.open(name) as member:
+        return member.read(size)  # With a size, a member that lies about its own is not unpacked past it.
+
+
+def _array(archive: zipfile.ZipFile, number: int, entry: dict[str, Any]) -> Array:
+    name, shape = f"arrays/{number}", entry["shape"]
+    if entry["dtype"] not in DTYPES or not all(isinstance(n, int) and n >= 0 for n in shape):
+        raise InputError(f"{name} is not an array of numbers")
+    dtype = np.dtype(entry["dtype"])
+    if archive.getinfo(name).file_size != math.prod(shape) * dtype.itemsize:
+        raise InputError(f"{name} does not have the size that the manifest gives it")
+    content = _member(archive, name, MAX_UNPACKED_BYTES)
+    if hashlib.sha256(content).hexdigest() != entry["sha256"]:
+        raise InputError(f"{name} has been altered: the checksum differs")
+    return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="))
