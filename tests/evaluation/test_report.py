@@ -39,8 +39,8 @@ def report(folder, cost="5*fn + fp", predicted=PREDICTED, **more):
 def test_page_sets_the_cost_beside_its_rivals_and_stands_alone(tmp_path):
     page = report(tmp_path, probabilities=np.full((4, 2), 0.4))
     assert "This model 2.7500" in page.text
-    assert "Its probabilities cut at 0.5 6.2500" in page.text
-    assert "The best constant answer 0.7500" in page.text
+    assert "Threshold of 0.5 6.2500" in page.text
+    assert "Best constant 0.7500" in page.text
     assert len(page.addresses) == 1 and page.addresses[0].startswith("data:image/svg+xml")
 
 

@@ -34,7 +34,7 @@ class Assessment:
         return float(self.cost.mean(self.Y, predicted, sample_weight=self.weights))
 
     def names(self, label_set: Array) -> list[str]:
-        return [self.label_names[k] for k in np.flatnonzero(label_set)]
+        return [self.label_names[k] for k in np.flatnonzero(label_set).tolist()]
 
     @cached_property
     def constant_answers(self) -> Array:

@@ -21,7 +21,7 @@ def label_table(summary: dict[str, Any]) -> TextTable:
             label["label"],
             *(f"{label[count]:,}" for count in ("positives", "misses", "false_alarms")),
             *("-" if label[score] is None else f"{label[score]:.3f}" for score in ("precision", "recall", "f1")),
-            figure(label["miss_cost"] + label["false_alarm_cost"]),
+            figure(label["miss_cost"] + label["false_alarm_cost"], summary["cost"]),
         ]
         for label in costliest_labels(summary)
     ]

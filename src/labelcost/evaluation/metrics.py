@@ -85,5 +85,10 @@ def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[s
     return {name: float(figures[name]) for name in TITLES}
 
 
+def cost_title(name: str) -> str:
+    """A cost called f1 would be taken for the score."""
+    return f"1 - {name}" if name in SCORES else name
+
+
 def _ratio(part: Array, whole: Array) -> Array:
     return np.divide(part, whole, out=np.ones(np.shape(whole)), where=whole > 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from labelcost.evaluation.assessment import Assessment
 from labelcost.evaluation.assessment_tables import costliest_labels, criteria_table, label_table
+from labelcost.evaluation.metrics import cost_title
 from labelcost.evaluation.pages import COLOURS, as_svg, new_chart, render
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
 from labelcost.files import PathLike, replacing
@@ -24,6 +25,7 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         model_name=model_name,
         data_name=data_name,
         summary=summary,
+        cost_title=cost_title(summary["cost_name"]),
         per_row=assessment.cost.per_row,
         answers=_answers(assessment),
         bill=_bill(summary),
@@ -40,8 +42,8 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
 def _answers(assessment: Assessment) -> list[dict[str, Any]]:
     rivals = {
         "This model": assessment.predicted,
-        "Its probabilities cut at 0.5": assessment.threshold_answers,
-        "The best constant answer": assessment.constant_answers,
+        "Threshold of 0.5": assessment.threshold_answers,
+        "Best constant": assessment.constant_answers,
     }
     return [
         {

@@ -73,9 +73,10 @@ class TextTable:
         return cell + padding if column < self.text_columns else padding + cell
 
 
-def figure(value: float) -> str:
-    """Four decimals for a small cost, fewer for a sum of money."""
-    return f"{value:,.{4 if abs(value) < 10 else 2 if abs(value) < 10_000 else 0}f}"
+def figure(value: float, like: float | None = None) -> str:
+    """Four decimals for a small cost, fewer for a sum of money. With `like`, as many as that figure has."""
+    size = abs(value if like is None else like)
+    return f"{value:,.{4 if size < 10 else 2 if size < 10_000 else 0}f}"
 
 
 def printable(text: str) -> str:

@@ -18,8 +18,7 @@ def bootstrap_interval(cost: Cost, Y: Array, predicted: Array, weights: Array | 
     for _ in range(int(np.clip(5e7 // (n_rows if cost.per_row else Y.size), 200, 1000))):
         drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * (1.0 if weights is None else weights)
         if drawn.any():
-            pooled = row_costs is None
-            means.append(cost.mean(Y, predicted, drawn) if pooled else np.average(row_costs, weights=drawn))
+            means.append(cost.mean(Y, predicted, drawn) if row_costs is None else np.average(row_costs, weights=drawn))
     low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 
