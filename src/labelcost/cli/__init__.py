@@ -1,0 +1,30 @@
+"""The command line: arguments and printing only. Commands import what they need when run, so `--help` is quick."""
+
+import click
+
+from labelcost import __version__
+from labelcost.cli.compare import compare
+from labelcost.cli.decide import decide
+from labelcost.cli.demo import demo
+from labelcost.cli.evaluate import evaluate
+from labelcost.cli.failures import GuardedGroup
+from labelcost.cli.inspect import inspect
+from labelcost.cli.predict import predict
+from labelcost.cli.train import train
+
+
+@click.group(
+    cls=GuardedGroup,
+    commands=[demo, train, predict, evaluate, decide, compare, inspect],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="labelcost")
+def main() -> None:
+    """Say what a mistake costs, and get the label sets that cost least.
+
+    \b
+      labelcost demo
+      labelcost train tickets.csv --labels tags --cost costs.toml -o model.lcm
+      labelcost predict model.lcm new.csv -o tagged.csv
+      labelcost evaluate model.lcm last-month.csv --report report.html
+    """

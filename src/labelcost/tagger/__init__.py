@@ -1,0 +1,1 @@
+"""Table in, label names out: features, an estimator and label names together."""

@@ -1,0 +1,73 @@
+import sys
+from typing import Any
+
+import click
+
+from labelcost.cli import options
+from labelcost.cli.paths import check_data
+from labelcost.cli.printing import count, note, say, say_json
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FOLDER", help="Where runs and tables are kept. A rerun does what is missing.")
+@click.option("--methods", required=True, metavar="A,B", help='Such as "br,clems,cft(n_rounds=4)".')
+@click.option("--costs", default="f1", metavar="C,D", help="Names, formulas or cost files.  [default: f1]")
+@click.option("--splits", type=click.IntRange(1), default=5, metavar="N", help="Random splits.  [default: 5]")
+@click.option(
+    "--protocol",
+    type=click.Choice(["50/50", "50/25/25"]),
+    default="50/50",
+    help="Choose parameters by cross-validation on the training half (default), or on a validation quarter.",
+)
+@click.option("--param", "params", multiple=True, metavar="KEY=VALUE", help="Fix a parameter in all methods with it.")
+@click.option("--no-tune", is_flag=True, help="Use each method's defaults, and search no grid.")
+@click.option("--sweep", metavar="KEY=V1,V2", help="Run at each value of a parameter, and plot the costs.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on local processes.")
+@options.labels_option
+@options.seed_option
+@options.jobs_option
+@options.json_option
+@options.reading_options(options.FOR_TRAINING)
+def compare(
+    data: tuple[str, ...],
+    output: str | None,
+    params: tuple[str, ...],
+    no_tune: bool,
+    sweep: str | None,
+    jobs: int,
+    as_json: bool,
+    reading: Any,
+    **passed_on: Any,
+) -> None:
+    """Compare methods under costs, on the same random splits."""
+    from labelcost.evaluation import comparison
+    from labelcost.evaluation.settings import parse_settings, parse_sweep
+
+    for path in data:
+        check_data(path, "compare")
+    result = comparison.compare(
+        list(data),
+        params=parse_settings(params),
+        tune=not no_tune,
+        sweep=parse_sweep(sweep) if sweep else None,
+        folder=output,
+        n_jobs=jobs,
+        verbose=True,
+        **passed_on,
+        **reading,
+    )
+    show_comparison(result, as_json)
+    if output:
+        note(f"The runs and tables are in {output}.")
+    if result.failures:
+        note(f"{count(len(result.failures), 'run')} failed. A rerun tries again.")
+        sys.exit(1)
+
+
+def show_comparison(result: Any, as_json: bool) -> None:
+    if as_json:
+        fields = ("protocol", "splits", "swept", "means", "t_tests", "ranks", "failures", "runs")
+        say_json({field: getattr(result, field) for field in fields})
+    else:
+        say(str(result))

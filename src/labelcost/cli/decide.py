@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+from labelcost.cli import options
+from labelcost.cli.paths import check_data, check_output
+from labelcost.cli.predict import expected_cost_option, lines_option, output_option, report_written, runner_up_option
+
+
+@click.command()
+@click.argument("probabilities")
+@output_option
+@click.option("--cost", default="f1", metavar="COST", help=f"{options.COST_HELP}  [default: f1]")
+@expected_cost_option
+@runner_up_option
+@lines_option
+@options.reading_options((*options.FILE_FORM, "roles", "label_names"))
+def decide(probabilities: str, output: str | None, cost: str, as_json: bool, reading: Any, **extras: bool) -> None:
+    """Turn any model's probabilities into cheapest label sets.
+
+    PROBABILITIES is a table with a column for each label. Id columns are passed through.
+    """
+    from labelcost.tagger.answers import Extras, decide_answers
+    from labelcost.tagger.output import write_answers
+
+    check_data(probabilities, "decide")
+    check_output(output, probabilities, cost)
+    answers = decide_answers(probabilities, reading, cost, Extras(**extras))
+    report_written(write_answers(answers, output, as_json), output)

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labelcost.cli import options
+from labelcost.cli.paths import check_model_and_data, check_output
+from labelcost.cli.printing import count, note, say, say_json
+from labelcost.errors import listing
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@options.labels_option
+@click.option("--cost", metavar="COST", help=f"{options.COST_HELP}  [default: the model's]")
+@click.option("--report", metavar="FILE", help="Write an HTML page on what the mistakes cost.")
+@options.jobs_option
+@options.json_option
+@options.reading_options(options.FOR_EVALUATION)
+def evaluate(
+    model: str,
+    data: str,
+    labels: str | None,
+    cost: str | None,
+    report: str | None,
+    jobs: int,
+    as_json: bool,
+    reading: Any,
+) -> None:
+    """Measure a model on labelled rows.
+
+    The labels are looked for where they were in training, unless --labels says otherwise.
+    """
+    from labelcost.evaluation.assessment_tables import criteria_table, label_table
+    from labelcost.evaluation.pages import require_extra
+    from labelcost.evaluation.report import write_report
+    from labelcost.tagger.assess import assess
+    from labelcost.tagger.saved import SavedModel
+
+    check_model_and_data(model, data, "evaluate")
+    check_output(report, model, data, cost)
+    if report:
+        require_extra()
+    assessment = assess(SavedModel.read(model), data, labels, reading, cost, jobs, for_report=bool(report))
+    summary = assessment.summary
+    if as_json:
+        say_json(summary)
+    else:
+        headline = against_constant(f"Cost on {count(summary['rows'], 'row')}", summary["cost_name"], summary)
+        say(headline, criteria_table(summary).plain(), label_table(summary).plain())
+    if report:
+        write_report(assessment, report, Path(model).name, Path(data).name)
+        note(f"Wrote {report}.")
+
+
+def against_constant(title: str, cost_name: str, figures: dict[str, Any]) -> str:
+    from labelcost.evaluation.metrics import cost_title
+    from labelcost.evaluation.text_table import TextTable, figure
+
+    constant = listing(figures["constant_labels"], 4) or "no label"
+    rows = [
+        ["  this model", figure(figures["cost"])],
+        [f"  best constant answer ({constant})", figure(figures["constant_cost"], figures["cost"])],
+    ]
+    return TextTable(f"{title} ({cost_title(cost_name)}; lower is better)", [], rows).plain()

@@ -1,0 +1,100 @@
+"""How a command ends when something goes wrong: one message and an exit status, with no traceback."""
+
+import errno
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from labelcost.cli.printing import note, silence
+from labelcost.errors import InputError, LabelcostWarning
+
+_BAD_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG, errno.ELOOP)
+_CLOSED_PIPE = 141  # What a shell reports for a program ended by SIGPIPE.
+
+
+class GuardedGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _stopping_on_signals(), _plain_warnings():
+            try:
+                return super().invoke(ctx)
+            except InputError as error:
+                _fail(str(error), 2)
+            except BrokenPipeError:
+                silence(sys.stdout)
+                sys.exit(_CLOSED_PIPE)
+            except OSError as error:
+                place = "" if error.filename is None else f"{error.filename}: "
+                _fail(f"{place}{error.strerror or error}", 2 if error.errno in _BAD_PATH else 1)
+            except MemoryError:
+                _fail("out of memory. Try fewer rows, fewer --jobs or a lighter --method.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    note(f"Error: {message}")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        silence(sys.stdout)
+    sys.exit(status)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Unwind on Ctrl-C or SIGTERM, so that half-written files are removed.
+
+    The signal is remembered, because the exception does not always arrive: compiled code turns it into another one,
+    and a callback from the compiler swallows it.
+    """
+    received: list[int] = []
+    usual_hook = sys.unraisablehook
+
+    def stop(number: int, frame: Any) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    def send_again(swallowed: Any) -> None:
+        if not (received and isinstance(swallowed.exc_value, KeyboardInterrupt)):
+            usual_hook(swallowed)
+            return
+        timer = threading.Timer(0.05, signal.raise_signal, received[:1])
+        timer.daemon = True
+        timer.start()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    usual = {n: signal.signal(n, stop) for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)}
+    sys.unraisablehook = send_again
+    try:
+        yield
+    except BaseException as error:
+        if not received and not isinstance(error, KeyboardInterrupt):
+            raise
+        note("Stopped.")
+        sys.exit(128 + (received[0] if received else signal.SIGINT))
+    finally:
+        sys.unraisablehook = usual_hook
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    shown: set[str] = set()
+
+    def show(message: Any, *place: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            note(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", LabelcostWarning)
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield

@@ -1,0 +1,107 @@
+import os
+from collections import Counter
+from typing import Any
+
+import click
+
+from labelcost.cli import options
+from labelcost.cli.compare import show_comparison
+from labelcost.cli.paths import check_exists
+from labelcost.cli.printing import count, say, say_json
+from labelcost.errors import listing
+
+_MOST_LINES = 30
+
+
+@click.command()
+@click.argument("path", metavar="DATA|MODEL|FOLDER")
+@options.labels_option
+@options.json_option
+@options.reading_options(options.FOR_TRAINING)
+def inspect(path: str, labels: str | None, as_json: bool, reading: Any) -> None:
+    """Show what a data file, a model or a results folder holds."""
+    from labelcost.features import ReadOptions, summarise
+    from labelcost.store import is_model_file
+    from labelcost.tagger.saved import SavedModel
+
+    check_exists(path)
+    if os.path.isdir(path):
+        from labelcost.evaluation.comparison.folder import ResultsFolder
+
+        show_comparison(ResultsFolder(path).read(), as_json)
+        return
+    is_model = os.path.isfile(path) and is_model_file(path)
+    facts = SavedModel.read(path).describe() if is_model else summarise(path, labels, ReadOptions(**reading))
+    if as_json:
+        say_json(facts)
+    else:
+        say(*(_model(path, facts) if is_model else _data(path, facts)))
+
+
+def roles_table(columns: list[dict[str, Any]]) -> str:
+    """Each column's role. Of many columns, those with a common role are only counted."""
+    from labelcost.evaluation.text_table import TextTable
+
+    common = {role for role, n in Counter(column["role"] for column in columns).items() if n > 8}
+    common = common if len(columns) > _MOST_LINES else set()
+    lines = [[column] for column in columns if column["role"] not in common]
+    lines += [[column for column in columns if column["role"] == role] for role in sorted(common)]
+    sized = any("features" in column for column in columns)
+    rows = [
+        [
+            line[0]["name"] + (f" and {len(line) - 1:,} more" if len(line) > 1 else ""),
+            line[0]["role"],
+            *([f"{sum(column['features'] for column in line):,}" if line[0]["features"] else ""] if sized else []),
+        ]
+        for line in lines
+    ]
+    return TextTable("", ["column", "role", *(["features"] if sized else [])], rows, text_columns=2).plain()
+
+
+def _data(path: str, facts: dict[str, Any]) -> list[str]:
+    from labelcost.evaluation.text_table import TextTable
+
+    sizes = f"{count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
+    paragraphs = [f"{path}: {sizes}, {count(len(facts['labels']), 'label')}.", roles_table(facts["columns"])]
+    if facts["labels"]:
+        commonest = Counter(facts["label_counts"]).most_common()
+        rows = [[name, f"{n:,}", f"{n / facts['rows']:.1%}"] for name, n in commonest[:_MOST_LINES]]
+        if len(commonest) > _MOST_LINES:
+            rows.append([f"and {len(commonest) - _MOST_LINES:,} rarer", "", ""])
+        paragraphs += [
+            TextTable("", ["label", "rows", "share"], rows).plain(),
+            f"{facts['positives'] / facts['rows']:.2f} labels a row, {count(facts['label_sets'], 'distinct set')}, "
+            f"{count(facts['rows_without_labels'], 'row')} with no label.",
+        ]
+    return paragraphs + [f"Note: {remark}" for remark in facts["notes"]]
+
+
+def _model(path: str, facts: dict[str, Any]) -> list[str]:
+    from labelcost.evaluation.text_table import TextTable
+
+    facts = dict(facts)
+    labels, prices, columns = facts.pop("labels"), facts.pop("prices"), facts.pop("columns")
+    lists = {name: facts.pop(name) for name in list(facts) if _is_table(facts[name])}
+    facts["labels"] = f"{len(labels):,}" if prices else f"{len(labels):,}: {listing(labels, 12)}"
+    rows = [[name.replace("_", " "), _shown(value)] for name, value in facts.items() if value is not None]
+    paragraphs = [TextTable(path, [], rows, text_columns=2).plain()]
+    if prices:
+        dearest = sorted(prices, key=lambda label: -max(prices[label].values()))
+        lists["prices"] = [{"label": label} | prices[label] for label in dearest]
+    for name, records in lists.items():
+        title = name if len(records) <= _MOST_LINES else f"{name} (the first {_MOST_LINES} of {len(records):,})"
+        rows = [[_shown(record.get(key, "")) for key in records[0]] for record in records[:_MOST_LINES]]
+        paragraphs.append(TextTable(title, [key.replace("_", " ") for key in records[0]], rows).plain())
+    return paragraphs + ([roles_table(columns)] if columns else [])
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(record, dict) for record in value)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_shown(item)}" for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown, value[:12]))}{', ...' if len(value) > 12 else ''}]"
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

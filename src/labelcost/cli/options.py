@@ -1,0 +1,83 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from labelcost.errors import InputError
+
+Command = Callable[..., None]
+
+COST_HELP = 'A name (f1, jaccard, hamming, rank, zero_one...), a formula such as "5*fn + fp", or a cost file.'
+
+labels_option = click.option(
+    "--labels",
+    metavar="SPEC",
+    help="The tag column; a list or pattern of 0/1 columns; a Mulan XML file; or 6 for the first six columns, -6 for "
+    "the last six.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="Seed of all random choices.  [default: 0]",
+)
+jobs_option = click.option("--jobs", type=int, default=-1, metavar="N", help="Cores to use.  [default: all]")
+param_option = click.option(
+    "--param", "params", multiple=True, metavar="KEY=VALUE", help="A parameter of the method. May be repeated."
+)
+
+_READING = {
+    "header": click.option("--no-header", is_flag=True, help="The first row is data; columns are named 1, 2, 3..."),
+    "encoding": click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252.  [default: detected]"),
+    "separator": click.option("--separator", metavar="CHAR", help="Between cells.  [default: detected]"),
+    "decimal": click.option("--decimal", metavar="CHAR", help="The decimal mark, . or ,  [default: detected]"),
+    "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    "skip_rows": click.option(
+        "--skip-rows", type=click.IntRange(0), metavar="N", help="Rows above the header.  [default: detected]"
+    ),
+    "date_order": click.option("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates such as 01/02/2024."),
+    "tag_separator": click.option("--tag-separator", metavar="TEXT", help="Between tags.  [default: detected]"),
+    "keep_case": click.option("--keep-case", is_flag=True, help='Keep "Billing" and "billing" as two labels.'),
+    "roles": click.option(
+        "--role", "roles", multiple=True, metavar="COLUMN=ROLE", help="Override a column's role. May be repeated."
+    ),
+    "label_names": click.option("--label-names", metavar="FILE", help="Names for numbered tags, one a line."),
+}
+FILE_FORM = ("header", "encoding", "separator", "decimal", "sheet", "skip_rows")
+FOR_PREDICTION = (*FILE_FORM, "date_order")
+FOR_EVALUATION = (*FOR_PREDICTION, "tag_separator")
+FOR_TRAINING = tuple(_READING)
+
+
+def reading_options(names: tuple[str, ...]) -> Callable[[Command], Command]:
+    """Add options on how a table is read. The command gets those that were given as one dict, `reading`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathered(**arguments: Any) -> None:
+            no_header = arguments.pop("no_header")
+            given = {name: arguments.pop(name) for name in names if name != "header"}
+            reading = {name: value for name, value in given.items() if value is not False and value not in (None, ())}
+            if no_header:
+                reading["header"] = False
+            if "roles" in reading:
+                reading["roles"] = dict(map(_role, reading["roles"]))
+            command(reading=reading, **arguments)
+
+        for name in reversed(names):
+            _READING[name](gathered)
+        return gathered
+
+    return decorate
+
+
+def _role(text: str) -> tuple[str, str]:
+    column, equals, role = text.rpartition("=")
+    if not equals:
+        raise InputError(f'--role "{text}" is not of the form COLUMN=ROLE, such as --role "{text}=category".')
+    return column.strip(), role.strip()

@@ -1,0 +1,43 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Any, TextIO
+
+
+def say(*paragraphs: str) -> None:
+    _write(sys.stdout, "\n\n".join(paragraphs))
+
+
+def say_json(result: Any) -> None:
+    _write(sys.stdout, json.dumps(result, indent=2, default=_plain))
+
+
+def note(message: str) -> None:
+    _write(sys.stderr, message)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def silence(stream: TextIO) -> None:
+    """Send what is left for a stream that failed to nowhere, or Python would report the failure again at exit."""
+    with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _write(stream: TextIO, text: str) -> None:
+    # Names come from other people's files: a terminal obeys control characters, and may not have every letter.
+    text, encoding = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text), stream.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:
+        silence(stream)  # The reader has seen enough. The work, such as saving a model, goes on.
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,93 @@
+"""Label sets by name, block by block, from a saved model or from a table of probabilities."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import get_cost
+from labelcost.decision import Decision, decide
+from labelcost.errors import InputError, warn
+from labelcost.features import ReadOptions, read_probabilities
+from labelcost.files import PathLike
+from labelcost.tagger.saved import SavedModel
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What is wanted beside the labels."""
+
+    probabilities: bool = False
+    expected_cost: bool = False
+    runner_up: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Consecutive rows. Where the rules allow only one set, the runner-up and its extra cost are None."""
+
+    ids: dict[str, list[str]]
+    row_numbers: Array
+    label_names: Sequence[str]
+    labels: list[list[str]]
+    probabilities: Array | None = None
+    expected_cost: list[float] | None = None
+    runner_up: list[list[str] | None] | None = None
+    runner_up_extra_cost: list[float | None] | None = None
+
+
+def predict_answers(
+    model: SavedModel, data: PathLike, reading: dict[str, Any], cost: Any, extras: Extras, n_jobs: int | None
+) -> Iterator[Answers]:
+    predictor, names = model.predictor, model.predictor.label_names
+    cost = None if cost is None else get_cost(cost).bind(names)
+    if extras != Extras() and not predictor.has_probabilities:
+        raise InputError(
+            f"{model.estimator.class_name} gives no probabilities, and so no expected cost or runner-up. "
+            "Leave out those options, or train with --method auto, pcc or br."
+        )
+    for batch in model.batches(data, reading):
+        if extras.expected_cost or extras.runner_up:
+            decision = predictor.decide(batch.X, cost=cost, runner_up=extras.runner_up, n_jobs=n_jobs)
+            columns = _columns(decision, names, extras)
+        else:
+            columns = {"labels": label_lists(predictor.predict(batch.X, cost=cost, n_jobs=n_jobs), names)}
+        if extras.probabilities:
+            columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs=n_jobs)
+        yield Answers(batch.ids, batch.row_numbers, names, **columns)
+
+
+def decide_answers(path: PathLike, reading: dict[str, Any], cost: Any, extras: Extras) -> Iterator[Answers]:
+    cost, searched = get_cost(cost), 0
+    for block in read_probabilities(path, ReadOptions(**reading)):
+        names = block.label_names
+        cost = cost.bind(names)
+        decision = decide(block.probabilities, cost, label_names=names, runner_up=extras.runner_up)
+        searched += int(np.count_nonzero(~decision.exact))
+        yield Answers(block.ids, block.row_numbers, names, **_columns(decision, names, extras))
+    if searched:
+        warn(f"{searched:,} answers were found by search, and are not sure to be the very cheapest.")
+
+
+def label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
+    lists: list[list[str]] = [[] for _ in range(len(labels))]
+    for row, column in zip(*(side.tolist() for side in np.nonzero(labels)), strict=True):
+        lists[row].append(names[column])
+    return lists
+
+
+def _columns(decision: Decision, names: Sequence[str], extras: Extras) -> dict[str, Any]:
+    columns: dict[str, Any] = {"labels": label_lists(decision.labels, names)}
+    if extras.expected_cost:
+        columns["expected_cost"] = _rounded(decision.expected_cost)
+    if decision.runner_up is not None and decision.runner_up_extra_cost is not None:
+        extra_costs = columns["runner_up_extra_cost"] = _rounded(decision.runner_up_extra_cost)
+        sets = zip(label_lists(decision.runner_up, names), extra_costs, strict=True)
+        columns["runner_up"] = [None if extra_cost is None else labels for labels, extra_cost in sets]
+    return columns
+
+
+def _rounded(costs: Array) -> list[float | None]:
+    return [float(f"{cost:.8g}") if abs(cost) < np.inf else None for cost in costs.round(12).tolist()]

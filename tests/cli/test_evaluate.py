@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from tests.evaluation.synthetic import dataset, write_arff
+
+
+def sets(run, model, flags=""):
+    truth = [set(tags.split("|")) for tags in pd.read_csv("new.csv").tags]
+    return truth, [set(row["labels"]) for row in run(f"predict {model} new.csv --json {flags}").json]
+
+
+def bill(truth, predicted):
+    misses = {"fraud": 60, "cancellation": 15}
+    costs = [sum(misses.get(tag, 3) for tag in y - p) + 2 * len(p - y) for y, p in zip(truth, predicted, strict=True)]
+    return sum(costs) / len(costs)
+
+
+def test_figures_are_those_of_what_predict_prints(run):
+    figures, (truth, predicted) = run("evaluate model.lcm new.csv --json").json, sets(run, "model.lcm")
+    assert figures["cost"] == approx(bill(truth, predicted))
+    assert figures["constant_cost"] == approx(bill(truth, [set(figures["constant_labels"])] * 60))
+    Y, P = map(MultiLabelBinarizer().fit(truth).transform, (truth, predicted))
+    for name, average in {"f1": "samples", "micro_f1": "micro", "macro_f1": "macro"}.items():
+        assert figures[name] == approx(f1_score(Y, P, average=average))
+    assert f"{figures['cost']:.4f}" in run("evaluate model.lcm new.csv").stdout
+
+
+def test_another_cost_is_decided_for_as_in_predict(run):
+    truth, predicted = sets(run, "model.lcm", "--cost fn+9*fp")
+    expected = sum(len(y - p) + 9 * len(p - y) for y, p in zip(truth, predicted, strict=True)) / 60
+    assert run("evaluate model.lcm new.csv --cost fn+9*fp --json").json["cost"] == approx(expected)
+
+
+def test_reduction_is_scored_under_another_cost_with_a_warning(run):
+    result = run("evaluate tree.lcm new.csv --cost costs.toml --json")
+    assert result.json["cost"] == approx(bill(*sets(run, "tree.lcm")))
+    assert "trained for" in result.stderr
+
+
+def test_unseen_tag_is_named_and_counted_as_missed(run):
+    before = run("evaluate model.lcm new.csv --json").json["cost"]
+    table = pd.read_csv("new.csv")
+    table.loc[:1, "tags"] += "|warranty"
+    table.to_csv("new.csv", index=False)
+    result = run("evaluate model.lcm new.csv --json --report report.html")
+    assert "warranty" in result.stderr and result.json["cost"] == approx(before + 2 * 3 / 60)
+    assert result.json["per_label"][-1]["misses"] == 2
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "warranty" in page and "T-2000" in page and f"{result.json['cost']:.4f}" in page
+
+
+def test_rows_with_unknown_labels_are_left_out_and_counted(run):
+    table = pd.read_csv("new.csv")
+    table[3:].to_csv("rest.csv", index=False)
+    table.loc[:2, "tags"] = "?"
+    table.to_csv("new.csv", index=False)
+    result = run("evaluate model.lcm new.csv --json")
+    assert "3 of 60" in result.stderr and result.json == run("evaluate model.lcm rest.csv --json").json
+
+
+def test_inspect_counts_data_and_describes_a_model(run):
+    tags = pd.read_csv("new.csv").tags.str.split("|").explode()
+    facts = run("inspect new.csv --labels tags --json").json
+    assert (facts["rows"], set(facts["labels"]), facts["positives"]) == (60, set(tags), len(tags))
+    assert "--labels tags" in run("inspect new.csv").stdout
+    assert set(run("inspect model.lcm --json").json["labels"]) == set(tags)
+    shown = run("inspect model.lcm").stdout
+    assert all(word in shown for word in ("BinaryRelevance", "fraud", "60", "at_most", "order_value"))
+
+
+def test_compare_prints_stores_and_shows_again(run):
+    write_arff(Path("set.arff"), dataset())
+    command = "compare set.arff --methods br,cc --costs f1,5*fn+fp --param C=1 --splits 2 --jobs 1 -o out"
+    first = run(command)
+    assert "8 runs: 0 finished before" in first.stderr and "mean rank" in first.stdout
+    again = run(f"{command} --json")
+    assert "8 finished before" in again.stderr and len(again.json["means"]) == 4
+    assert run("inspect out").stdout == first.stdout
+
+
+def test_compare_exits_1_when_a_run_fails(run):
+    write_arff(Path("set.arff"), dataset())
+    result = run("compare set.arff --methods br --sweep C=1,-1 --splits 1 --jobs 1 --json", 1)
+    assert [(cell["setting"], cell["splits"]) for cell in result.json["means"]] == [(1, 1), (-1, 0)]
+    assert "C" in result.json["failures"][0]["error"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_demo_lowers_the_bill_and_respects_an_edited_cost_file(run):
+    blind, aware = run("demo --json").json["models"]
+    assert aware["bill"] < 0.7 * blind["bill"]
+    folder = Path("labelcost-demo")
+    assert run(f"evaluate {folder}/demo.lcm {folder}/last-month.csv --json").json["cost"] == approx(
+        aware["bill"] / 1000
+    )
+    (folder / "costs.toml").write_text("miss = 1\n")
+    result = run("demo")
+    assert (folder / "costs.toml").read_text() == "miss = 1\n"
+    assert "tag 0 of 1,000" in result.stdout and "compiles" in result.stderr

@@ -1,0 +1,94 @@
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import labelcost as lc
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="these faults are made with POSIX signals and limits")
+
+TRAIN = "train tickets.csv --labels tags --method br --param C=1 --holdout 0 -o model.lcm"
+# A limit on file size fails a write midway just as a full disk does, and needs no special file system.
+FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))"
+SIGNAL_IN_WRITE = "import os; os.fsync = lambda _: os.kill(os.getpid(), {})"
+
+
+def start(command, before="", **streams):
+    script = f"{before}\nfrom labelcost.cli import main; main()"
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen([sys.executable, "-B", "-c", script, *command.split()], text=True, **streams)
+
+
+def finish(process):
+    try:
+        stderr = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert "Traceback" not in stderr and "Exception ignored" not in stderr, stderr
+    return process.returncode, stderr
+
+
+@pytest.mark.parametrize(
+    "command", [TRAIN, "predict model.lcm new.csv -o old.csv", "predict model.lcm new.csv -o old.parquet"]
+)
+def test_full_disk_leaves_the_old_file_whole(run, command):
+    run(command)
+    target = Path(command.split()[-1])
+    target.write_bytes(old := target.read_bytes() + b"old")
+    status, message = finish(start(command, FULL_DISK))
+    assert status == 1 and "too large" in message.splitlines()[-1]
+    assert target.read_bytes() == old and not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("command", "number", "status"),
+    [(TRAIN, "SIGKILL", -9), (TRAIN, "SIGINT", 130), ("predict model.lcm tickets.csv -o new.csv", "SIGTERM", 143)],
+)
+def test_signal_during_a_write_leaves_the_old_file_whole(run, command, number, status):
+    target = Path(command.split()[-1])
+    old = target.read_bytes()
+    assert finish(start(command, SIGNAL_IN_WRITE.format(int(signal.Signals[number]))))[0] == status
+    assert target.read_bytes() == old
+    assert number == "SIGKILL" or not list(Path().glob(".*"))
+
+
+def test_ctrl_c_stops_training_that_would_never_end(run):
+    process = start("train tickets.csv --labels tags --method cft --param C=1 --param n_rounds=1000000 --jobs 2 -o m")
+    assert process.stderr.readline().endswith("...\n")
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == (130, "Stopped.\n") and not Path("m").exists()
+
+
+def disguised(*_, **__):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise SystemError("returned a result with an exception set") from None
+
+
+def swallowed(*_, **__):
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    for _ in range(2000):
+        time.sleep(0.01)
+    pytest.fail("the interrupt was lost")
+
+
+@pytest.mark.parametrize("fit", [disguised, swallowed])
+def test_ctrl_c_gets_through_compiled_code(run, monkeypatch, fit):
+    monkeypatch.setattr(lc.BinaryRelevance, "fit", fit)
+    assert run(TRAIN, 130).stderr.endswith("Stopped.\n")
+
+
+@pytest.mark.parametrize(("command", "status"), [("predict model.lcm new.csv", 141), (TRAIN + "2", 0)])
+def test_closed_pipe_is_quiet_and_loses_no_model(run, command, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended, stderr = finish(start(command, stdout=writer))
+    os.close(writer)
+    assert ended == status and "Error" not in stderr
+    assert Path("model.lcm2").exists() == (status == 0)

@@ -1,0 +1,23 @@
+import numpy as np
+import pandas as pd
+
+import labelcost as lc
+from labelcost.features import ReadOptions, read_training
+from labelcost.tagger.holdout import cost_on_held_out_rows, hold_out
+
+
+def test_groups_stop_a_model_from_being_praised_for_its_memory():
+    rng = np.random.default_rng(0)
+    customers = np.repeat(np.arange(60), 8)
+    tags = rng.choice(["a", "b"], 60)[customers]
+    table = pd.DataFrame({"customer": customers, "town": [f"t{c}" for c in customers], "tags": tags})
+    options = ReadOptions(roles={"customer": "id", "town": "category"})
+
+    def estimate(group):
+        training = read_training(table, "tags", options, group)
+        estimator = lc.BinaryRelevance(C=10, cost="hamming")
+        return cost_on_held_out_rows(estimator, training, hold_out(training, 0.25, 0))
+
+    assert estimate(None)["cost"] == 0
+    grouped = estimate("customer")
+    assert grouped["cost"] > 0.3 and grouped["constant_cost"] > 0.3 and grouped["rows"] == 120
