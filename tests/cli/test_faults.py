@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import labelcost as lc
+from tests.evaluation.synthetic import wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these faults are made with POSIX signals and limits")
 
@@ -92,3 +93,18 @@ def test_closed_pipe_is_quiet_and_loses_no_model(run, command, status):
     os.close(writer)
     assert ended == status and "Error" not in stderr
     assert Path("model.lcm2").exists() == (status == 0)
+
+
+def test_ctrl_c_while_compares_processes_start_ends_them_quietly(run):
+    psutil = pytest.importorskip("psutil")
+    process = start("compare tickets.csv --labels tags --methods br --splits 99 --jobs 2", start_new_session=True)
+
+    def workers():
+        return [child for child in psutil.Process(process.pid).children() if "LokyProcess" in str(child.cmdline())]
+
+    # Past Python's own start, and well short of having imported everything.
+    wait_for(lambda: process.poll() is not None or sum(child.memory_info().rss > 20e6 for child in workers()) == 2)
+    assert process.poll() is None, finish(process)
+    children = workers()
+    os.killpg(process.pid, signal.SIGINT)
+    assert finish(process)[0] == 130 and not any(child.is_running() for child in children)

@@ -75,4 +75,4 @@ class Faulty(ClassifierMixin, BaseEstimator):
 
 
 def with_faulty(orders):
-    return {"sound": "br(C=1)", "faulty": {"method": "br", "estimator": Faulty(str(orders)), "grid": {}}}
+    return {"sound": "br(C=1)", "faulty": {"method": "br", "estimator": Faulty(str(orders))}}

@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import shutil
 import sys
 from dataclasses import replace
@@ -13,7 +14,9 @@ from sklearn.metrics import f1_score
 import labelcost as lc
 from labelcost.evaluation.comparison.folder import ResultsFolder
 from labelcost.evaluation.comparison.protocol import draw_split
+from labelcost.evaluation.comparison.sources import read_sources
 from labelcost.evaluation.settings import parse_method
+from labelcost.features import ReadOptions
 from tests.evaluation.synthetic import dataset, figures, with_faulty
 
 STORED = Path(__file__).parent / "stored"
@@ -117,6 +120,11 @@ def test_failing_run_shows_its_cause_stops_no_other_and_is_tried_again(tmp_path)
     assert not lc.compare(DATA, **arguments).failures
 
 
+def test_failing_cost_does_not_fail_the_costs_that_share_its_fit():
+    result = lc.compare(DATA, "br", {"broken": lambda y, p: 1 / 0, "sound": "f1"}, splits=1)
+    assert [(run["cost"], "ZeroDivisionError" in run["error"]) for run in result.failures] == [("broken", True)]
+
+
 def test_sweep_runs_each_value_and_writes_every_form(tmp_path, fits):
     methods = "cft(C=1), br(C=1)"
     result = lc.compare({"<b>$x_": DATA}, methods, splits=2, sweep={"n_rounds": [1, 3]}, folder=tmp_path)
@@ -143,6 +151,16 @@ def test_a_tables_features_are_learned_from_the_training_half(tmp_path, fits):
     (tmp_path / "t.csv").write_text("\n".join(["kind,size,tags", *rows]))
     assert not lc.compare(tmp_path / "t.csv", "br(C=1)", splits=1, labels="tags", roles={"kind": "category"}).failures
     assert fits[0][1].shape[1] < 40
+
+
+def test_a_table_reaches_a_worker_that_has_no_such_file(tmp_path):
+    (tmp_path / "t.csv").write_text("\n".join(f"{i % 7};{i % 2}" for i in range(20)))
+    (tmp_path / "names").write_text("even\nodd\n")
+    sent = read_sources(tmp_path / "t.csv", "2", ReadOptions(header=False, label_names=tmp_path / "names"))["t"]
+    shutil.rmtree(tmp_path)
+    received, rows = pickle.loads(pickle.dumps(sent)), (np.arange(10), np.arange(10, 20))
+    assert received.data.label_names == ["even", "odd"]
+    np.testing.assert_array_equal(received.features(*rows), sent.features(*rows))
 
 
 def test_version_1_folder_opens_and_none_of_its_runs_is_repeated(tmp_path, fits):

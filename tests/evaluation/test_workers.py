@@ -4,7 +4,6 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-import psutil
 import pytest
 
 import labelcost as lc
@@ -26,6 +25,7 @@ def python(*arguments):
 
 
 def is_running(pid):
+    psutil = pytest.importorskip("psutil")
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -60,10 +60,14 @@ def _entrant(spec: Any, tune: bool) -> Entrant:
         raise InputError(f'a method is a name, or a dict such as {{"method": "cft", "C": 1}}, not {spec!r}.')
     method, params = parse_method(spec["method"])
     params |= {name: value for name, value in spec.items() if name not in ("method", "grid")}
-    own_grid = params.pop("grid", None)
-    grid = spec.get("grid", own_grid if own_grid is not None else get_method(method).grid if tune else {})
+    # C belongs to the built-in learner.
+    usual = get_method(method).grid if tune else {}
+    usual = {name: values for name, values in usual.items() if name != "C" or params.get("estimator") is None}
+    grid = spec.get("grid", params.pop("grid", usual))
     if not isinstance(grid, Mapping) or not all(hasattr(each, "__len__") and len(each) for each in grid.values()):
         raise InputError(f'the grid of "{method}" must give a list of values for each parameter, not {grid!r}.')
-    entrant = Entrant(method, params, {name: list(values) for name, values in grid.items() if name not in params})
+    entrant = Entrant(
+        method.lower(), params, {name: list(values) for name, values in grid.items() if name not in params}
+    )
     entrant.build(**entrant.candidates()[0])  # Refuses an unknown parameter before any run.
     return entrant

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,7 +50,11 @@ class Job:
                 split = draw_split(len(source.data.Y), self.protocol, self.seed, self.split)
                 outcomes.update(self._test(source, split))
         except Exception as error:
-            return self.failed(error) | outcomes
+            if len(self.costs) == 1:
+                return self.failed(error)
+            # The fault may lie with one cost, which must not fail the others.
+            for key in self.costs.keys() - outcomes.keys():
+                outcomes |= replace(self, costs={key: self.costs[key]}).run(source)
         return outcomes
 
     def failed(self, cause: BaseException | str) -> Outcomes:
@@ -67,22 +71,19 @@ class Job:
             model = self._fit(source, X_train, split.train, candidates[winner])
             fit_seconds = time.perf_counter() - start
             for key, cost in ((key, cost) for key, cost in self.costs.items() if winners[key] == winner):
-                try:
-                    # Training rows first, so that loading compiled code is not timed as prediction.
-                    train_cost = _mean(cost, source, seen, self._predict(model, X_train[: len(seen)], cost))
-                    start = time.perf_counter()
-                    predicted = self._predict(model, X_test, cost)
-                    outcome = {
-                        "predict_seconds": time.perf_counter() - start,
-                        "fit_seconds": fit_seconds,
-                        "test_cost": _mean(cost, source, split.test, predicted),
-                        "train_cost": train_cost,
-                        "chosen": plain(candidates[winner]),
-                        "error": None,
-                    }
-                    yield key, outcome | criteria(Y[split.test], predicted, source.weights(split.test))
-                except Exception as error:
-                    yield key, self.failed(error)[key]
+                # Training rows first, so that loading compiled code is not timed as prediction.
+                train_cost = _mean(cost, source, seen, self._predict(model, X_train[: len(seen)], cost))
+                start = time.perf_counter()
+                predicted = self._predict(model, X_test, cost)
+                outcome = {
+                    "predict_seconds": time.perf_counter() - start,
+                    "fit_seconds": fit_seconds,
+                    "test_cost": _mean(cost, source, split.test, predicted),
+                    "train_cost": train_cost,
+                    "chosen": plain(candidates[winner]),
+                    "error": None,
+                }
+                yield key, outcome | criteria(Y[split.test], predicted, source.weights(split.test))
 
     def _choose(self, source: Source, split: Split, candidates: list[dict[str, Any]]) -> dict[str, int]:
         """For each cost, the candidate that is cheapest on validation rows."""

@@ -46,7 +46,15 @@ def run_on_processes(jobs: list[Job], sources: dict[str, Source], count: int) ->
 
 
 def _new_pool() -> Any:
-    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is not None:
+        # The process inherits this, so a Ctrl-C that comes while it is still importing prints no traceback.
+        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            pool.submit(int)
+        finally:
+            signal.signal(signal.SIGINT, usual)
+    return pool
 
 
 def _follow(parent: int) -> None:

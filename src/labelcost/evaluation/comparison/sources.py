@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from labelcost.data.streams import unpacked_name
 from labelcost.errors import InputError, warn
 from labelcost.evaluation.comparison.keys import digest
 from labelcost.features import ReadOptions, Training, read_training
+from labelcost.features.label_cells import read_label_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,26 @@ class Source:
         return None if self.data.sample_weight is None else self.data.sample_weight[rows]
 
 
+@dataclass(frozen=True, eq=False)
+class _TableSource(Source):
+    """A `Training` cannot be pickled, so a table travels to a worker as the bytes of its file."""
+
+    file_name: str
+    content: bytes
+    labels: Any
+    options: ReadOptions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _read_again, (self.fingerprint, self.file_name, self.content, self.labels, self.options)
+
+
+def _read_again(fingerprint: str, file_name: str, content: bytes, labels: Any, options: ReadOptions) -> Source:
+    with tempfile.TemporaryDirectory(prefix="labelcost-") as folder:
+        Path(folder, file_name).write_bytes(content)
+        table = read_training(Path(folder, file_name), labels, options)
+    return _TableSource(fingerprint, table, file_name, content, labels, options)
+
+
 def read_sources(data: Any, labels: Any, options: ReadOptions) -> dict[str, Source]:
     if not isinstance(data, Mapping):
         items = list(data) if isinstance(data, list | tuple) else [data]
@@ -46,13 +68,7 @@ def read_sources(data: Any, labels: Any, options: ReadOptions) -> dict[str, Sour
 
 def _read(item: Any, labels: Any, options: ReadOptions) -> Source:
     if _is_path(item) and file_format(item) not in ("arff", "libsvm"):
-        table = read_training(item, labels, options)
-        for note in table.notes:
-            warn(f"{item}: {note}")
-        with Path(item).open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-        reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
-        return Source(digest([content, reading, list(table.label_names), table.Y]), table)
+        return _read_table(Path(item), labels, options)
     if _is_path(item):
         item = read_dataset(item, labels)
     if not isinstance(item, Dataset):
@@ -64,6 +80,17 @@ def _read(item: Any, labels: Any, options: ReadOptions) -> Source:
     weights = None if item.sample_weight is None else np.asarray(item.sample_weight, dtype=float)
     dataset = Dataset(X, Y.astype(np.int8), list(item.label_names), item.feature_names, weights)
     return Source(digest([X, dataset.Y, dataset.label_names, weights]), dataset)
+
+
+def _read_table(path: Path, labels: Any, options: ReadOptions) -> Source:
+    if options.label_names is not None:
+        options = replace(options, label_names=read_label_names(options.label_names))
+    table, content = read_training(path, labels, options), path.read_bytes()
+    for note in table.notes:
+        warn(f"{path}: {note}")
+    reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
+    fingerprint = digest([hashlib.sha256(content).hexdigest(), reading, list(table.label_names), table.Y])
+    return _TableSource(fingerprint, table, path.name, content, labels, options)
 
 
 def _is_path(item: Any) -> bool:

@@ -89,9 +89,9 @@ def _tally(t_tests: list[Record], method: str, rival: str) -> str:
 
 
 def _failure_table(failures: list[Record], swept: str | None) -> TextTable:
-    header = ["data", *([swept] if swept else []), "method", "cost", "splits", "cause"]
+    header = ["data", *([swept] if swept else []), "method", "cost", "runs", "cause"]
     rows = []
     for runs in grouped(failures, "data", "setting", "method", "cost", "error"):
-        run, splits = runs[0], ", ".join(str(each["split"]) for each in runs)
-        rows.append([*_case_name(run, swept), run["method"], run["cost"], splits, run["error"]])
+        run = runs[0]
+        rows.append([*_case_name(run, swept), run["method"], run["cost"], str(len(runs)), run["error"]])
     return TextTable("Runs with no result", header, rows, text_columns=len(header))
