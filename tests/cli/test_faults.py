@@ -65,24 +65,27 @@ def test_ctrl_c_stops_training_that_would_never_end(run):
     assert finish(process) == (130, "Stopped.\n") and not Path("m").exists()
 
 
-def disguised(*_, **__):
+def disguise_ctrl_c():
     try:
         signal.raise_signal(signal.SIGINT)
     except KeyboardInterrupt:
         raise SystemError("returned a result with an exception set") from None
 
 
-def swallowed(*_, **__):
+def swallow_ctrl_c():
     ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
-    for _ in range(2000):
-        time.sleep(0.01)
-    pytest.fail("the interrupt was lost")
 
 
-@pytest.mark.parametrize("fit", [disguised, swallowed])
-def test_ctrl_c_gets_through_compiled_code(run, monkeypatch, fit):
+@pytest.mark.parametrize("compiled_code", [disguise_ctrl_c, swallow_ctrl_c])
+def test_ctrl_c_gets_through_compiled_code(run, monkeypatch, compiled_code):
+    def fit(*_, **__):
+        compiled_code()
+        for _ in range(2000):
+            time.sleep(0.01)
+        Path("went on").touch()
+
     monkeypatch.setattr(lc.BinaryRelevance, "fit", fit)
-    assert run(TRAIN, 130).stderr.endswith("Stopped.\n")
+    assert run(TRAIN, 130).stderr.endswith("Stopped.\n") and not Path("went on").exists()
 
 
 @pytest.mark.parametrize(("command", "status"), [("predict model.lcm new.csv", 141), (TRAIN + "2", 0)])
