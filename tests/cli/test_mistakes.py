@@ -26,7 +26,7 @@ TRAIN = "train tickets.csv --labels tags --method br -o m.lcm"
         (f"{TRAIN} --param C", "KEY=VALUE"),
         (f"{TRAIN} --param c=1", '"C"'),
         (f"{TRAIN} --param C=much", "much"),
-        (f"{TRAIN} --param estimator=forest", "estimator"),
+        (f"{TRAIN} --param estimator__C=1", "in Python"),
         (f"{TRAIN} --param cost=f1", "--cost"),
         (f"{TRAIN} --effort fast", "--method auto"),
         (f"{TRAIN} --role text", "COLUMN=ROLE"),

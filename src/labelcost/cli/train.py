@@ -9,6 +9,14 @@ from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.printing import count, note, say, say_json
 from labelcost.errors import InputError
 
+_SET_ELSEWHERE = {
+    "cost": "--cost",
+    "rules": "a cost file",
+    "random_state": "--seed",
+    "n_jobs": "--jobs",
+    "estimator": "labelcost.Tagger, in Python",
+}
+
 
 @click.command()
 @click.argument("data")
@@ -102,10 +110,9 @@ def _estimator(cost: str, seed: int, method: str, params: tuple[str, ...], effor
     from labelcost.threads import thread_count
 
     given, chosen = parse_settings(params), get_method(method)
-    if "cost" in given or "rules" in given:
-        raise InputError("give the cost with --cost, and rules in a cost file, not with --param.")
-    if given.get("estimator") is not None:
-        raise InputError("--param cannot give an estimator, which is a Python object. Use labelcost.Tagger for that.")
+    for name in given:
+        if way := _SET_ELSEWHERE.get(name.partition("__")[0]):
+            raise InputError(f"--param does not set {name}. Use {way}.")
     if effort is not None:
         if method.lower() != "auto":
             raise InputError(f"--effort belongs to --method auto. For {method}, use --param KEY=VALUE.")
