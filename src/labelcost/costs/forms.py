@@ -65,6 +65,10 @@ class AffineForm:
         return bool((self.b == self.b[0, 0]).all())
 
     @cached_property
+    def is_linear_in_truth(self) -> bool:
+        return self.is_flat and bool((np.abs(np.diff(self.a, 2, axis=0)) <= 1e-12 * np.abs(self.a).max()).all())
+
+    @cached_property
     def rewards_hits(self) -> bool:
         return self.price_weight == 0 and bool((self.b[1:, 1:] <= 0).all())
 
@@ -88,7 +92,7 @@ class CountForm:
     def punishes_every_mistake(self) -> bool:
         """Whether mending a miss or a false alarm never raises the cost."""
         n_labels = len(self.table) - 1
-        k, s, t = np.ogrid[:n_labels, : self.table.shape[1], : self.table.shape[1] - 1]
+        k, s, t = np.ogrid[:n_labels, : self.table.shape[1], : self.table.shape[1]]
         possible = (t <= np.minimum(s, k)) & (s + k - t <= n_labels)
         here = self.table[:-1, :, :-1]
         hit_hurts = (t < s) & (self.table[1:, :, 1:] > here + 1e-12)

@@ -14,6 +14,7 @@ from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
 from labelcost.learners.chain import Chain, Step
 from labelcost.learners.inputs import Inputs
+from labelcost.learners.layers import Patience
 from labelcost.learners.linear_map import CERTAIN
 from labelcost.learners.paths import Nodes
 from labelcost.learners.scorer import Scorer
@@ -175,7 +176,7 @@ class ForeignLayers:
     def fix(self, layer: int, on: bool) -> None:
         self._chain.models[layer] = _Classifier(None, np.array([int(on)]))
 
-    def refit(self, nodes: Nodes, pull: Array, tolerance: float) -> None:
+    def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> None:
         X = _beside(self._X[nodes.rows], nodes.prefixes())
         self._chain.models[nodes.layer] = self._learner.classifier(X, pull > 0, np.abs(pull))
 

@@ -12,6 +12,9 @@ from labelcost.learners.trees import MOST_CANDIDATES, grow_tree
 from labelcost.parts import Part
 from labelcost.threads import run_jobs
 
+_MOST_ROWS_A_TREE = 15_000
+_ROWS_FOR_FULL_TREES = 8000
+
 
 @dataclass(frozen=True, eq=False)
 class Forest(Part, kind="learners.forest"):
@@ -57,26 +60,22 @@ def grow_forest(
     weights: Array,
     *,
     n_trees: int,
-    smallest_leaf: int = 1,
-    share: float = 0.8,
+    share: float = 0.75,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> tuple[Forest, Array]:
-    """Trees that split on `targets[groups]`, each on its own `share` of the rows, and which rows each tree left out."""
+    """Trees that split on `targets[groups]`, each on its own `share` of the rows, and which rows each left out."""
     n_rows, (n_dense, n_sparse) = len(points), points.widths
+    share, smallest_leaf = min(share, _MOST_ROWS_A_TREE / n_rows), 1 if n_rows <= _ROWS_FOR_FULL_TREES else 3
     X = np.ascontiguousarray(points.dense.T), *csr_arrays(points.sparse)
     centred = (targets - np.bincount(groups, weights, len(targets)) @ targets / weights.sum()).astype(np.float32)
     centred /= max(np.abs(centred).max(), 1e-30)
     weights, groups = (weights / weights.mean()).astype(np.float32), groups.astype(np.int32)
     candidates = _candidates(n_dense, points.sparse.nnz / n_rows)
-    turn = np.random.default_rng(seed).random(n_rows)
 
     def grow(tree: int) -> tuple[Array, Array, Array, Matrix, Array]:
         rng = np.random.default_rng([seed, tree])
-        if tree % 5:
-            rows = np.flatnonzero(rng.random(n_rows) < share)
-        else:  # Some trees take turns, so that every row is sure to be left out of a few.
-            rows = np.flatnonzero((turn + tree * 0.123607) % 1 < share)
+        rows = np.flatnonzero(rng.random(n_rows) < share)
         rows = (rows if len(rows) else np.arange(n_rows)).astype(np.uint32)
         # Each tree splits on its own random view of the targets, which then fit in one vector with the weight.
         view = np.eye(centred.shape[1], LANES, dtype=np.float32)

@@ -14,10 +14,11 @@ from labelcost.learners.layers import LinearLayers
 from labelcost.learners.linear_map import CERTAIN, LinearMap
 from labelcost.learners.losses import Logistic, Loss, Softmax, Squared, SquaredHinge
 from labelcost.learners.newton import Design, minimise
-from labelcost.learners.points import Block
+from labelcost.learners.points import Block, Points
 from labelcost.threads import row_blocks, run_jobs
 
 LOSSES: dict[str, type[Loss]] = {"logistic": Logistic, "squared_hinge": SquaredHinge}
+Leeway = Callable[[slice], Array]
 _FREE = 1e-4  # The intercept's share of the penalty.
 
 
@@ -30,11 +31,11 @@ class LinearLearner:
 
     def binary(self, inputs: Inputs, Y: Array) -> LinearMap:
         """One margin for each column of `Y`."""
-        return self._map(inputs, self.coefficients(inputs, Y))
+        return self._map(inputs, self.coefficients(inputs.points, inputs.weights, Y))
 
     def chain(self, inputs: Inputs, Y: Array) -> LinearChain:
         """Each column of `Y` from the features and the true columns before it."""
-        coefficients = self.coefficients(inputs, Y, chained=True)
+        coefficients = self.coefficients(inputs.points, inputs.weights, Y, link=link_scale(inputs))
         links = coefficients[-1 - Y.shape[1] : -1] * np.float32(link_scale(inputs))
         return LinearChain(self._map(inputs, coefficients), links)
 
@@ -67,28 +68,30 @@ class LinearLearner:
         coefficients = self._in_batches(solve, classes.shape[1], LANES if n_classes <= 16 else 1)
         return self._map(inputs, coefficients.reshape(design.width, -1))
 
-    def coefficients(self, inputs: Inputs, Y: Array, chained: bool = False, leeway: Array | None = None) -> Array:
-        """Weights on the scaled features, then on the links if `chained`, then the intercept: (columns, K).
+    def coefficients(
+        self, points: Points, weights: Array, Y: Array, link: float = 0, leeway: Leeway | None = None
+    ) -> Array:
+        """Weights on the scaled features, then on the links if a `link` is worth anything, then the intercept: (columns, K).
 
-        `leeway` (features, K) multiplies C for each weight.
+        `leeway` gives, for some columns of `Y`, a factor on C for each weight.
         """
-        n_features, n_labels = inputs.X.shape[1], Y.shape[1]
-        earlier = [Block(sparse.csr_matrix(Y, dtype=np.float32) * np.float32(link_scale(inputs)))] if chained else []
-        design = Design([*inputs.points.blocks, *earlier])
+        n_features, n_labels = sum(points.widths), Y.shape[1]
+        earlier = [Block(sparse.csr_matrix(Y, dtype=np.float32) * np.float32(link))] if link else []
+        design = Design([*points.blocks, *earlier])
         varies = Y.min(axis=0) < Y.max(axis=0)
-        share = np.clip(inputs.weights @ Y / inputs.weights.sum(), 1e-12, 1 - 1e-12)
+        share = np.clip(weights @ Y / weights.sum(), 1e-12, 1 - 1e-12)
         start = np.log(share / (1 - share)) if self.loss == "logistic" else 2 * share - 1
         start = np.where(varies, start, np.where(Y[0], CERTAIN, -CERTAIN))
 
         def solve(columns: slice) -> Array:
-            batch = _Batch(design, LOSSES[self.loss], Y[:, None, columns], start[None, columns], inputs.weights)
+            batch = _Batch(design, LOSSES[self.loss], Y[:, None, columns], start[None, columns], weights)
             used = slice(0, columns.stop - columns.start)
             batch.free[:, 0, used] *= varies[columns]
-            if chained:
+            if link:
                 batch.free[n_features:-1, 0, used] *= np.arange(n_labels)[:, None] < np.arange(n_labels)[columns]
             if leeway is not None:
                 batch.penalty = batch.penalty * np.ones_like(batch.free)
-                batch.penalty[:n_features, 0, used] /= leeway[:, columns]
+                batch.penalty[:n_features, 0, used] /= leeway(columns)
             return batch.solve(self.C, self.tolerance)[:, 0]
 
         return self._in_batches(solve, n_labels, 2 * LANES)

@@ -41,6 +41,12 @@ class Points(Part, kind="learners.points"):
         of_sparse = np.bincount(row, self.sparse.data.astype(np.float64) ** 2, len(self))
         return np.einsum("ij,ij->i", self.dense, self.dense, dtype=np.float64) + of_sparse
 
+    def times(self, weights: Array) -> Array:
+        """`weights` has a row for each dense column, then for each sparse one, and last the intercepts."""
+        self.require(len(weights) == sum(self.widths) + 1, "the weights are for other features")
+        product = self.dense.astype(np.float64) @ weights[: self.widths[0]] + weights[-1]
+        return product + sparse_times(self.sparse, weights[self.widths[0] : -1]) if self.sparse.nnz else product
+
     def squared_distances(self, others: "Points", dtype: Any = np.float64) -> Array:
         """From each of these rows to each of the `others`. In float64, a row's do not depend on the rows beside it."""
         products = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T

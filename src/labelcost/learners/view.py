@@ -52,5 +52,8 @@ def fit_view(inputs: Inputs) -> View:
         points.sparse.indices, np.repeat(weights, np.diff(points.sparse.indptr)), n_sparse
     )
     idf = 1 + np.log((1 + weights.sum()) / (1 + used[~is_dense]))
+    raw = inputs.X[:200].data if sparse.issparse(inputs.X) else inputs.X[:200]
+    if np.mean(raw[raw > 0] < 1 if (raw > 0).any() else 0) > 0.8:  # Not counts: they are weighted already.
+        idf[:] = 1
     scaling = Scaling(is_dense, plain.mean, np.where(is_dense, plain.scale, 1.0))
     return View(scaling, idf.astype(np.float32), float(max(is_dense.sum(), 16) ** -0.5))

@@ -76,7 +76,7 @@ class CLEMS(CodingEstimator):
         self.embedding_error_, self.regression_error_ = (
             float(np.average(t, weights=task.weights[rows])) for t in terms
         )
-        self.stress_ = embedding.stress
+        self.stress_, self.n_iter_ = embedding.stress, len(embedding.stress)
         return model
 
     def _encode(self, task: Task) -> tuple[LabelCode, Array]:

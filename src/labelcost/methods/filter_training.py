@@ -9,7 +9,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.costs import FormulaCost
 from labelcost.learners.foreign import ForeignLayers
-from labelcost.learners.layers import LinearLayers
+from labelcost.learners.layers import LinearLayers, Patience
 from labelcost.learners.paths import Nodes, Paths, one_path_nodes
 from labelcost.methods.estimator import Learner
 from labelcost.methods.task import Task
@@ -19,8 +19,8 @@ from labelcost.threads import row_blocks
 
 Layers = LinearLayers | ForeignLayers
 
-# The solver's relative gain at which a layer is done. Early rounds only have to find paths.
-_ROUGH, _FINE = 0.1, 0.01
+# Early rounds only have to find paths, and each goes on from the one before.
+_EARLY_ROUND, _LAST_ROUND, _ONLY_ROUND = Patience(2, 0.3), Patience(8, 0.03), Patience(40, 0.001)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +53,13 @@ class ChainTask:
             savings.append(self.cost_of(off, nodes.rows[which]) - self.cost_of(on, nodes.rows[which]))
         return np.concatenate(savings)
 
-    def refit(self, layers: Layers, nodes: Nodes, saving: Callable[[], Array], tolerance: float) -> None:
+    def refit(self, layers: Layers, nodes: Nodes, saving: Callable[[], Array], patience: Patience) -> None:
         """The weights sum to those of the rows, so that C means the same in every layer and round."""
         if fixed := self.task.fixed[self.order[nodes.layer]]:
             layers.fix(nodes.layer, fixed > 0)
             return
         pull = saving() * nodes.counts * self.task.weights[nodes.rows]
-        layers.refit(nodes, pull * (self.task.weights.sum() / max(np.abs(pull).sum(), 1e-100)), tolerance)
+        layers.refit(nodes, pull * (self.task.weights.sum() / max(np.abs(pull).sum(), 1e-100)), patience)
 
     @cached_property
     def _sizes(self) -> Array:
@@ -80,8 +80,9 @@ def train_bottom_up(
     round_costs = np.zeros(n_rounds)
     for number in track(range(n_rounds), "Training the filter tree", task.verbose):
         is_last = number == n_rounds - 1
+        patience = _ONLY_ROUND if n_rounds == 1 else _LAST_ROUND if is_last else _EARLY_ROUND
         for nodes in paths.last_layer_first():
-            chain.refit(layers, nodes, lambda: chain.branch_saving(layers, nodes), _FINE if is_last else _ROUGH)  # noqa: B023
+            chain.refit(layers, nodes, lambda: chain.branch_saving(layers, nodes), patience)  # noqa: B023
         predicted = layers.predicted_paths()
         round_costs[number] = np.average(chain.cost_of(predicted), weights=task.weights)
         if not is_last:
@@ -107,7 +108,7 @@ def train_top_down(task: Task, learner: Learner, order: Array, cost_sensitive: b
 
     for layer in track(range(task.n_labels), "Training the chain", task.verbose):
         nodes = one_path_nodes(path[:, :layer])
-        chain.refit(layers, nodes, lambda: saving(layer), _FINE / 10)  # noqa: B023
+        chain.refit(layers, nodes, lambda: saving(layer), _ONLY_ROUND)  # noqa: B023
         path[:, layer] = layers.decide(nodes)
     return GreedyChain(layers.fitted(), order)
 

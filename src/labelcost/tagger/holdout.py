@@ -37,7 +37,7 @@ def cost_on_held_out_rows(estimator: Any, training: Training, rows: Rows) -> dic
 def cost_out_of_fold(estimator: Any, training: Training) -> dict[str, Any]:
     """What a fitted estimator that validates itself has already measured."""
     rows = np.arange(len(training.Y))
-    figures = {"rows": len(rows), "out_of_fold": True, "cost": float(estimator.held_out_cost_)}
+    figures = {"rows": int(estimator.held_out_rows_), "out_of_fold": True, "cost": float(estimator.held_out_cost_)}
     return figures | _constant(estimator.predictor_, training, rows, rows)
 
 

@@ -1,0 +1,57 @@
+"""What a scikit-learn user would run."""
+
+import time
+import warnings
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import StandardScaler
+
+import labelcost as lc
+
+THRESHOLDS = np.r_[0.005, 0.01, 0.02, 0.03, np.arange(0.05, 0.76, 0.025)]
+
+
+def standardised(X, X_test):
+    if sparse.issparse(X):
+        return X, X_test
+    scaler = StandardScaler().fit(X)
+    return scaler.transform(X), scaler.transform(X_test)
+
+
+def one_vs_rest(C=1.0):
+    return OneVsRestClassifier(LogisticRegression(solver="liblinear", C=C))
+
+
+def _probabilities(model, X, Y, X_new):
+    with warnings.catch_warnings(action="ignore"):
+        model = clone(model).fit(X, Y)
+    if isinstance(model, OneVsRestClassifier):
+        return model.predict_proba(X_new)
+    return np.column_stack([p @ classes for p, classes in zip(model.predict_proba(X_new), model.classes_, strict=True)])
+
+
+def careful_baseline(X, Y, X_test, costs, seed):
+    """One-vs-rest at five values of C and a 200-tree forest, with the model and one threshold chosen for each cost by
+    3-fold validation. Gives the test labels for each cost, and the seconds that validation and one refit took."""
+    X, X_test = standardised(X, X_test)
+    models = [*map(one_vs_rest, (0.003, 0.03, 0.3, 3, 30)), RandomForestClassifier(200, random_state=seed)]
+    start, held_out = time.process_time(), np.zeros((len(models), *Y.shape))
+    for train, held in KFold(3, shuffle=True, random_state=seed).split(X):
+        for number, model in enumerate(models):
+            held_out[number, held] = _probabilities(model, X[train], Y[train], X[held])
+    seconds, refitted, labels = time.process_time() - start, {}, {}
+    for cost in costs:
+        table = [[lc.get_cost(cost).mean(Y, P > threshold) for threshold in THRESHOLDS] for P in held_out]
+        number, threshold = np.unravel_index(np.argmin(table), np.shape(table))
+        if number not in refitted:
+            start = time.process_time()
+            refitted[number] = _probabilities(models[number], X, Y, X_test)
+            seconds += (time.process_time() - start) * (len(refitted) == 1)
+        labels[cost] = refitted[number] > THRESHOLDS[threshold]
+    return labels, seconds

@@ -1,0 +1,134 @@
+"""Fitting each member, with its outputs on rows that it did not learn from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.learners.forest import grow_forest
+from labelcost.learners.kernel_ridge import fit_kernel_ridge
+from labelcost.learners.linear import Leeway, LinearLearner
+from labelcost.learners.losses import Logistic
+from labelcost.learners.network import fit_network
+from labelcost.learners.newton import Design
+from labelcost.learners.points import Points
+from labelcost.methods.task import Task
+from labelcost.models.members import ForestMember, KernelMember, LinearMember, Member, NetworkMember, Rows, narrowed
+from labelcost.threads import row_blocks, run_jobs
+
+_MOST_NETWORK_COLUMNS = 24_000
+_ROWS_TO_CHOOSE_C = 300
+
+
+class Fitted(NamedTuple):
+    member: Member
+    held_out: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Held-out outputs are for the first `n_judged` rows, which are a random sample."""
+
+    task: Task
+    rows: Rows
+    folds: list[tuple[Array, Array]]
+    n_judged: int
+
+    def linear(self, on_view: bool, focused: bool) -> Fitted:
+        """Logistic regression. If `focused`, a weight is penalised less the more its feature alone says of its label."""
+        task, points = self.task, self.rows.viewed if on_view else self.rows.plain
+        unit = (2.5 if focused else 5.0) / max(float(points.squared_norms.mean()), 1e-12)
+
+        def fit(rows: Array | slice, step: int) -> Array:
+            part, Y, weights = points.take(rows), task.Y[rows], task.weights[rows]
+            learner = LinearLearner(unit * 3.0**step, n_jobs=task.n_jobs, tolerance=1e-2)
+            return learner.coefficients(part, weights, Y, leeway=_leeway(part, Y) if focused else None)
+
+        found: dict[tuple[int, int], Array] = {}
+
+        def outputs(fold: int, step: int) -> Array:
+            train, held = self.folds[fold]
+            if (fold, step) not in found:
+                found[fold, step] = np.clip(points.take(held).times(fit(train, step)), -9, 9).astype(np.float32)
+            return found[fold, step]
+
+        def loss(step: int) -> float:
+            total, n_rows = 0.0, 0
+            for fold, (_, held) in enumerate(self.folds):
+                if n_rows < _ROWS_TO_CHOOSE_C:
+                    of_fold = Logistic(task.Y[held, None].astype(np.float32), task.weights[held])
+                    total, n_rows = total + of_fold.value(outputs(fold, step)[:, None]).sum(), n_rows + len(held)
+            return total
+
+        step, direction = (1, 1) if loss(1) < loss(0) else (0, -1)
+        while abs(step) < 4 and loss(step + direction) < loss(step):
+            step += direction
+        name = "focused linear" if focused else "linear" if on_view else "plain linear"
+        member = LinearMember(name, on_view, np.ascontiguousarray(fit(slice(None), step)))
+        return Fitted(member, self._gathered([outputs(fold, step) for fold in range(len(self.folds))]))
+
+    def kernel(self, sharpness: float, n_landmarks: int) -> Fitted:
+        task, rows = self.task, slice(0, self.n_judged)
+        given = self.rows.viewed.take(rows), task.Y[rows], task.weights[rows]
+        ridge, left_out = fit_kernel_ridge(*given, sharpness=sharpness, n_landmarks=n_landmarks, seed=task.seed)
+        return Fitted(KernelMember(f"kernel {sharpness:g}", ridge), left_out)
+
+    def network(self, fold: int, repeat: int) -> Fitted:
+        """One fold's network, with outputs for that fold's rows only."""
+        task, (train, held) = self.task, self.folds[fold]
+        counts = np.bincount(self.rows.viewed.sparse.indices, minlength=self.rows.viewed.widths[1])
+        columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_NETWORK_COLUMNS]).astype(np.int64)
+        points = narrowed(self.rows.viewed, columns)
+        width = 256 if sum(points.widths) <= 8000 else 128
+        network = fit_network(points, task.Y, task.weights, train, held, width, task.seed + 100 * repeat + fold)
+        outputs = [network.log_odds(points.take(held[rows])).astype(np.float32) for rows in row_blocks(len(held), 4096)]
+        return Fitted(NetworkMember("network", columns, (network,)), np.vstack(outputs))
+
+    def networks(self, fitted: list[Fitted]) -> Fitted:
+        """The networks of all folds and repeats, repeat by repeat, as one member."""
+        members = [one.member for one in fitted if isinstance(one.member, NetworkMember)]
+        member = NetworkMember("network", members[0].columns, tuple(one.networks[0] for one in members))
+        n_folds = len(self.folds)
+        by_fold = [np.mean([one.held_out for one in fitted[fold::n_folds]], axis=0) for fold in range(n_folds)]
+        return Fitted(member, self._gathered(by_fold))
+
+    def forest(self, n_trees: int, n_shares: int) -> tuple[Fitted, Matrix]:
+        """The forest, and its held-out shares of the training sets for the first `n_shares` rows."""
+        task, points, (sets, which) = self.task, self.rows.plain, self.task.label_sets
+        forest, left_out = grow_forest(
+            points, which, sets, task.weights, n_trees=n_trees, seed=task.seed, n_jobs=task.n_jobs
+        )
+        member = ForestMember("forest", forest, sparse.csr_matrix(sets))
+
+        def block(rows: slice) -> tuple[Array, Matrix]:
+            shares = forest.shares(points.take(rows), left_out[rows])
+            return member.marginals(shares), shares[: max(0, n_shares - rows.start)]
+
+        marginals, shares = zip(*run_jobs(block, row_blocks(self.n_judged, 1024), task.n_jobs), strict=True)
+        return Fitted(member, np.vstack(marginals)), sparse.vstack(shares, format="csr")
+
+    def _gathered(self, by_fold: list[Array]) -> Array:
+        outputs = np.zeros((self.n_judged, self.task.n_labels), dtype=np.float32)
+        for (_, held), of_fold in zip(self.folds, by_fold, strict=True):
+            outputs[held[held < self.n_judged]] = of_fold[held < self.n_judged]
+        return outputs
+
+
+def _leeway(points: Points, Y: Array) -> Leeway:
+    """A factor on C that grows with a feature's squared correlation with the label, and is 1 for a typical feature.
+
+    It does the work of an L1 penalty, where a few features decide a label, in a single fit.
+    """
+    design = Design(points.blocks)
+    means = design.transposed_times(np.ones((len(Y), 1, 1), np.float32))[:-1, 0] / len(Y)
+    variances = np.maximum(design.mean_squares[:-1, None] - means**2, 1e-12)
+
+    def leeway(labels: slice) -> Array:
+        centred = (Y[:, labels] - Y[:, labels].mean(axis=0)).astype(np.float32)
+        scores = np.square(design.transposed_times(centred[:, None])[:-1, 0] / np.sqrt(variances))
+        factors = np.minimum(scores / (np.square(centred).sum(axis=0) + 1e-9), len(Y)) ** 0.75 + 0.3
+        return factors * (variances.sum() / (variances.T @ factors))
+
+    return leeway

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn import multioutput
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+import labelcost as lc
+from tests.definitions import every_set
+from tests.synthetic import problem
+
+X, Y = problem(200, 6)
+X = StandardScaler().fit_transform(X)
+SETS = every_set(6)
+
+
+def literal_joint(rows):
+    """P(y | x) as the product of scikit-learn's conditionals."""
+    joint = np.ones((len(rows), len(SETS)))
+    for j in range(6):
+        link = LogisticRegression().fit(np.column_stack([X, Y[:, :j]]), Y[:, j])
+        for i, labels in enumerate(SETS):
+            joint[:, i] *= link.predict_proba(np.column_stack([rows, np.tile(labels[:j], (len(rows), 1))]))[
+                :, labels[j]
+            ]
+    return joint
+
+
+def test_a_chain_on_true_labels_is_scikit_learn_s():
+    order = [2, 5, 0, 1, 4, 3]
+    theirs = multioutput.ClassifierChain(LogisticRegression(), order=order).fit(X, Y)
+    ours = lc.ClassifierChain(estimator=LogisticRegression(), order=order).fit(X, Y)
+    assert np.array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("cost", "inference"), [("f1 + 5*hamming", "exhaustive"), ("jaccard", "exhaustive"), ("zero_one", "beam")]
+)
+def test_inference_finds_the_cheapest_set_under_the_literal_joint(cost, inference):
+    model = lc.ProbabilisticClassifierChain(cost=cost, inference=inference, estimator=LogisticRegression()).fit(X, Y)
+    expected = literal_joint(X[:40]) @ lc.get_cost(cost).pairwise(SETS, SETS)
+    assert np.array_equal(model.predict(X[:40]), SETS[expected.argmin(axis=1)])
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=["built in", "foreign"])
+def test_sampling_draws_from_the_chain_s_joint(estimator):
+    def joint(inference):
+        params = {"inference": inference, "n_samples": 4000, "order": "random", "C": 1, "random_state": 0}
+        model = lc.ProbabilisticClassifierChain(estimator=estimator, **params).fit(X, Y)
+        return model.predictor_.model.distribution(X[:10]).over_all_sets()
+
+    assert joint("sample") == pytest.approx(joint("exhaustive"), abs=0.025)
+
+
+def test_an_ensemble_is_the_majority_of_its_chains():
+    ensemble = lc.EnsembleClassifierChain(n_chains=5, C=0.1, random_state=0).fit(X, Y)
+    orders = [chain.order for chain in ensemble.predictor_.model.chains]
+    votes = sum(lc.ClassifierChain(order=order, C=0.1).fit(X, Y).predict(X) for order in orders)
+    assert len({tuple(order) for order in orders}) == 5 and np.array_equal(ensemble.predict(X), votes >= 3)
