@@ -38,14 +38,23 @@ def test_held_out_cost_is_not_the_training_cost(run):
 def test_an_estimators_own_estimate_saves_the_second_fit(run, monkeypatch, flags, n_fits):
     fits, fit = [], lc.BinaryRelevance.fit
     monkeypatch.setattr(lc.BinaryRelevance, "held_out_cost_", 0.125, raising=False)
+    monkeypatch.setattr(lc.BinaryRelevance, "held_out_rows_", 300, raising=False)
     monkeypatch.setattr(lc.BinaryRelevance, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
     held_out = run(f"{QUICK} {flags} --json").json["held_out"]
     assert len(fits) == n_fits and (held_out["cost"] == 0.125) == (n_fits == 1)
 
 
+def test_default_method_reports_its_own_estimate_and_shows_its_members(run):
+    held_out = run("train tickets.csv --labels tags --effort fast -o m.lcm --json").json["held_out"]
+    assert held_out["out_of_fold"] and held_out["cost"] == lc.load("m.lcm").estimator_.held_out_cost_
+    assert run("evaluate m.lcm new.csv --json").json["cost"] == approx(held_out["cost"], abs=0.08)
+    assert "members" in run("inspect m.lcm").stdout
+
+
 def test_five_rows_train_with_no_estimate(run):
     pd.read_csv("tickets.csv").head(5).to_csv("tickets.csv", index=False)
     assert "too few rows" in run(QUICK).stderr
+    assert "too few rows" in run("train tickets.csv --labels tags --effort fast -o m.lcm").stderr
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def train(
     note(f"Wrote {output}, trained on all rows.")
 
     held_out = None
-    if holdout is None and group is None and getattr(fitted, "held_out_cost_", None) is not None:
+    if rows is not None and holdout is None and group is None and hasattr(fitted, "held_out_cost_"):
         held_out = cost_out_of_fold(fitted, training)
     elif rows is not None:
         note(f"Training again without {count(len(rows[1]), 'row')}, to estimate the cost. --holdout 0 skips this.")
