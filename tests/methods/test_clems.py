@@ -64,12 +64,10 @@ def test_the_bound_holds_for_every_test_row(monkeypatch, cost):
     def terms(rows):
         predicted, regressed = model.predict(X[rows]), model.predictor_.model.regressor.outputs(X[rows])
         assert np.array_equal(predicted, sets[cdist(regressed, embedding.prediction).argmin(axis=1)])
-        z, z_q = (
-            embedding.truth[[index[tuple(y)] for y in Y[rows]]],
-            embedding.prediction[[index[tuple(p)] for p in predicted]],
-        )
-        costs = lc.get_cost(cost).paired(Y[rows], predicted)
-        return costs, (np.linalg.norm(z - z_q, axis=1) - np.sqrt(costs)) ** 2, np.square(z - regressed).sum(axis=1)
+        true_sets, decoded = ([index[tuple(labels)] for labels in matrix] for matrix in (Y[rows], predicted))
+        z, costs = embedding.truth[true_sets], lc.get_cost(cost).paired(Y[rows], predicted)
+        to_decoded, to_itself = (np.linalg.norm(z - embedding.prediction[i], axis=1) for i in (decoded, true_sets))
+        return costs, (np.abs(to_decoded - np.sqrt(costs)) + to_itself) ** 2, np.square(z - regressed).sum(axis=1)
 
     costs, embedding_error, regression_error = terms(slice(300, None))
     assert costs.any() and (costs <= 5 * (embedding_error + regression_error)).all()

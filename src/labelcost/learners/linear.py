@@ -35,8 +35,9 @@ class LinearLearner:
 
     def chain(self, inputs: Inputs, Y: Array) -> LinearChain:
         """Each column of `Y` from the features and the true columns before it."""
-        coefficients = self.coefficients(inputs.points, inputs.weights, Y, link=link_scale(inputs))
-        links = coefficients[-1 - Y.shape[1] : -1] * np.float32(link_scale(inputs))
+        link = link_scale(inputs)
+        coefficients = self.coefficients(inputs.points, inputs.weights, Y, link=link)
+        links = coefficients[-1 - Y.shape[1] : -1] * np.float32(link)
         return LinearChain(self._map(inputs, coefficients), links)
 
     def layers(self, inputs: Inputs, n_labels: int, most_paths: int) -> LinearLayers:

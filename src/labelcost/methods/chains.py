@@ -24,6 +24,8 @@ from labelcost.models.model import Model
 from labelcost.progress import track
 from labelcost.threads import run_jobs
 
+_ROWS_TO_RULE_OUT_EMPTY = 100
+
 
 class BinaryRelevance(LearnerMixin, DistributionEstimator):
     """One logistic regression a label. The labels are taken as independent, and decided together for the cost."""
@@ -132,7 +134,7 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
 
     `inference` is "sample" (`n_samples` sets a row), "exhaustive" (up to 16 labels) or "beam" (the `beam_width`
     likeliest sets). "auto" is exhaustive where that takes no more sets than sampling, and else the beam for zero_one
-    and sampling for other costs.
+    and sampling for other costs. If 100 or more training rows all have a label, the empty set is taken as impossible.
     """
 
     def __init__(
@@ -172,10 +174,11 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
             )
         order, beam_width = label_order(self.order, task), whole_number("beam_width", self.beam_width)
         thresholds = stratified_log_odds(whole_number("n_samples", self.n_samples), task.n_labels, task.seed)
+        never_empty = bool(task.weights.sum() >= _ROWS_TO_RULE_OUT_EMPTY and task.Y.any(axis=1).all())
 
         def fit(train: Task, learner: Learner) -> ProbabilisticChain:
             quick = "auto" if inference == "exhaustive" else inference  # Good enough for choosing C.
-            return ProbabilisticChain(_chain(train, learner, order), quick, thresholds, beam_width)
+            return ProbabilisticChain(_chain(train, learner, order), quick, thresholds, beam_width, never_empty)
 
         return replace(fit(task, self._learner(task, fit, "logistic")), inference=inference)
 

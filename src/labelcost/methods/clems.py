@@ -41,7 +41,7 @@ class CLEMS(CodingEstimator):
         n_components: int | None = None,
         candidates: Any = None,
         max_iter: int = 300,
-        tol: float = 1e-5,
+        tol: float = 1e-6,
         learner: str = "blend",
         estimator: Any = None,
         C: float | str = "auto",
@@ -72,7 +72,7 @@ class CLEMS(CodingEstimator):
 
         model = self._learn(task, encode)
         rows = task.rng(4).permutation(task.n_rows)[:_ROWS_FOR_ERRORS]
-        terms = bound_terms(model, task.subset(rows), embedding.truth[which[rows]])
+        terms = _bound_terms(model, task.subset(rows), embedding, which[rows])
         self.embedding_error_, self.regression_error_ = (
             float(np.average(t, weights=task.weights[rows])) for t in terms
         )
@@ -121,13 +121,16 @@ class CLEMS(CodingEstimator):
         return more
 
 
-def bound_terms(model: CodedLabels, rows: Task, truth_points: Array) -> tuple[Array, Array]:
-    """Each row's squared embedding error, towards the set nearest to its predicted point, and regression error."""
+def _bound_terms(model: CodedLabels, rows: Task, embedding: Embedding, which: Array) -> tuple[Array, Array]:
+    """Each row's squared embedding error and regression error.
+
+    The paper's embedding error is that between the truth and the decoded set. Its proof takes the truth's point to be
+    a candidate, which mirroring undoes, so the gap between the truth's two points is added.
+    """
     assert isinstance(model.code, NearestSet)
-    predicted, points = model.regressor.outputs(rows.X), model.code.points
+    predicted, points, truth = model.regressor.outputs(rows.X), embedding.prediction, embedding.truth[which]
     nearest = (np.square(points).sum(axis=1) - 2 * predicted @ points.T).argmin(axis=1)
-    wanted = np.sqrt(
-        np.maximum(rows.cost.of_pairs(rows.Y, model.code.sets[nearest]) - rows.cost.of_pairs(rows.Y, rows.Y), 0)
-    )
-    embedded = np.linalg.norm(truth_points - points[nearest], axis=1)
-    return np.square(embedded - wanted), np.square(truth_points - predicted).sum(axis=1)
+    excess = rows.cost.of_pairs(rows.Y, model.code.sets[nearest]) - rows.cost.of_pairs(rows.Y, rows.Y)
+    to_decoded, to_itself = (np.linalg.norm(truth - points[other], axis=1) for other in (nearest, which))
+    embedding_error = np.abs(to_decoded - np.sqrt(np.maximum(excess, 0))) + to_itself
+    return np.square(embedding_error), np.square(truth - predicted).sum(axis=1)

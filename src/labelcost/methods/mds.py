@@ -40,7 +40,7 @@ def embed(
     dimension: int,
     *,
     max_iter: int = 300,
-    tolerance: float = 1e-5,
+    tolerance: float = 1e-6,
     seed: int = 0,
     n_jobs: int | None = None,
     verbose: bool = False,

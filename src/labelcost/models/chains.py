@@ -76,12 +76,16 @@ class VotingChains(Reduction, kind="models.voting_chains"):
 
 @dataclass(frozen=True, eq=False)
 class ProbabilisticChain(DistributionModel, kind="models.probabilistic_chain"):
-    """`thresholds` (samples, K) are the log odds of the random numbers, which are the same for every row."""
+    """`thresholds` (samples, K) are the log odds of the random numbers, which are the same for every row.
+
+    If `never_empty`, the distribution is that given at least one label, which a chain cannot learn for itself.
+    """
 
     greedy: GreedyChain
     inference: str
     thresholds: Array
     beam_width: int
+    never_empty: bool
 
     def __post_init__(self) -> None:
         self.require_array("thresholds", np.float32, None, self.n_labels)
@@ -112,6 +116,9 @@ class ProbabilisticChain(DistributionModel, kind="models.probabilistic_chain"):
             pool, weights = self.greedy.chain.sample(X, self.thresholds)
         pool.indices = self.greedy.order.astype(pool.indices.dtype)[pool.indices]
         pool.has_sorted_indices = False
+        if self.never_empty:
+            weights.data *= np.where(np.diff(pool.indptr), 1, 1e-9)[weights.indices]
+            weights.data /= np.repeat(np.add.reduceat(weights.data, weights.indptr[:-1]), np.diff(weights.indptr))
         return WeightedSets(pool, weights)
 
     def _likeliest_paths(self, X: Matrix, width: int) -> tuple[Matrix, Matrix]:
