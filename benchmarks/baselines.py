@@ -47,7 +47,7 @@ def careful_baseline(X, Y, X_test, costs, seed):
             held_out[number, held] = _probabilities(model, X[train], Y[train], X[held])
     seconds, refitted, labels = time.process_time() - start, {}, {}
     for cost in costs:
-        table = [[lc.get_cost(cost).mean(Y, P > threshold) for threshold in THRESHOLDS] for P in held_out]
+        table = [[lc.get_cost(cost).mean(Y, threshold < P) for threshold in THRESHOLDS] for P in held_out]
         number, threshold = np.unravel_index(np.argmin(table), np.shape(table))
         if number not in refitted:
             start = time.process_time()

@@ -1,10 +1,11 @@
-"""Independent jobs on threads. Work is cut up without regard to the number of threads, so results do not depend on it."""
+"""Independent jobs on threads. Work is cut up alike for any number of threads, so results do not depend on it."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
 from labelcost.errors import InputError
@@ -21,8 +22,8 @@ def thread_count(n_jobs: int | None) -> int:
     """scikit-learn's convention: None is one thread, -1 is every core, -2 all but one."""
     if n_jobs is None:
         return 1
-    if n_jobs == 0:
-        raise InputError("n_jobs cannot be 0. Use 1 for one thread, or -1 for every core.")
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs cannot be {n_jobs!r}. Use 1 for one thread, or -1 for every core.")
     if n_jobs > 0:
         return n_jobs
     from joblib import cpu_count

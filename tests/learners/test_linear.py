@@ -8,6 +8,7 @@ from labelcost.learners.inputs import Inputs
 from labelcost.learners.layers import LinearLayers, Patience
 from labelcost.learners.linear import LinearLearner
 from labelcost.learners.paths import Paths
+from labelcost.learners.rough_logistic import fit_logistic
 from labelcost.learners.scaling import fit_scaling
 
 RNG = np.random.default_rng(0)
@@ -73,3 +74,21 @@ def test_the_units_of_a_measurement_change_nothing():
 def test_frequent_words_are_not_blown_up_among_rare_ones():
     shares = RNG.random((300, 50)) * (RNG.random((300, 50)) < np.where(np.arange(50) < 5, 0.9, 0.05)) / 10
     assert (fit_scaling(sparse.csr_matrix(shares), WEIGHTS).scale == 1).all()
+
+
+@pytest.mark.parametrize("kind", MATRICES)
+def test_the_rough_solver_ends_near_newton_s_solution(kind):
+    inputs, Y = Inputs(MATRICES[kind], WEIGHTS), labels_for(MATRICES[kind], 40)
+    rough = inputs.points.times(fit_logistic(inputs.points, Y, WEIGHTS, 0.3, focused=False))
+    exact = LinearLearner(0.3).binary(inputs, Y).outputs(inputs.X)
+    assert np.abs(rough - exact).mean() < 0.05 * np.abs(exact).mean()
+
+
+def test_focus_helps_where_one_feature_in_many_decides_a_label():
+    points = Inputs(FLAGS, WEIGHTS).points
+    plain, focused = (
+        points.times(fit_logistic(points.take(slice(150)), FLAGS[:150, :5], np.ones(150), 0.3, focus))[150:]
+        for focus in (False, True)
+    )
+    signs = 2 * FLAGS[150:, :5] - 1
+    assert LOSSES["logistic"](signs * focused).mean() < LOSSES["logistic"](signs * plain).mean() / 2

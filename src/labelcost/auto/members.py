@@ -9,11 +9,9 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.forest import grow_forest
 from labelcost.learners.kernel_ridge import fit_kernel_ridge
-from labelcost.learners.linear import Leeway, LinearLearner
 from labelcost.learners.losses import Logistic
 from labelcost.learners.network import fit_network
-from labelcost.learners.newton import Design
-from labelcost.learners.points import Points
+from labelcost.learners.rough_logistic import fit_logistic
 from labelcost.methods.task import Task
 from labelcost.models.members import ForestMember, KernelMember, LinearMember, Member, NetworkMember, Rows, narrowed
 from labelcost.threads import row_blocks, run_jobs
@@ -37,14 +35,12 @@ class Members:
     n_judged: int
 
     def linear(self, on_view: bool, focused: bool) -> Fitted:
-        """Logistic regression. If `focused`, a weight is penalised less the more its feature alone says of its label."""
+        """Logistic regression, with the C that the first folds like best."""
         task, points = self.task, self.rows.viewed if on_view else self.rows.plain
         unit = (2.5 if focused else 5.0) / max(float(points.squared_norms.mean()), 1e-12)
 
         def fit(rows: Array | slice, step: int) -> Array:
-            part, Y, weights = points.take(rows), task.Y[rows], task.weights[rows]
-            learner = LinearLearner(unit * 3.0**step, n_jobs=task.n_jobs, tolerance=1e-2)
-            return learner.coefficients(part, weights, Y, leeway=_leeway(part, Y) if focused else None)
+            return fit_logistic(points.take(rows), task.Y[rows], task.weights[rows], unit * 3.0**step, focused)
 
         found: dict[tuple[int, int], Array] = {}
 
@@ -114,21 +110,3 @@ class Members:
         for (_, held), of_fold in zip(self.folds, by_fold, strict=True):
             outputs[held[held < self.n_judged]] = of_fold[held < self.n_judged]
         return outputs
-
-
-def _leeway(points: Points, Y: Array) -> Leeway:
-    """A factor on C that grows with a feature's squared correlation with the label, and is 1 for a typical feature.
-
-    It does the work of an L1 penalty, where a few features decide a label, in a single fit.
-    """
-    design = Design(points.blocks)
-    means = design.transposed_times(np.ones((len(Y), 1, 1), np.float32))[:-1, 0] / len(Y)
-    variances = np.maximum(design.mean_squares[:-1, None] - means**2, 1e-12)
-
-    def leeway(labels: slice) -> Array:
-        centred = (Y[:, labels] - Y[:, labels].mean(axis=0)).astype(np.float32)
-        scores = np.square(design.transposed_times(centred[:, None])[:-1, 0] / np.sqrt(variances))
-        factors = np.minimum(scores / (np.square(centred).sum(axis=0) + 1e-9), len(Y)) ** 0.75 + 0.3
-        return factors * (variances.sum() / (variances.T @ factors))
-
-    return leeway

@@ -12,10 +12,10 @@ from labelcost.costs.formula import AVERAGED, mentions
 from labelcost.costs.formula_cost import FormulaCost
 from labelcost.costs.prices import SIDES, Prices
 from labelcost.costs.rules import Rules
+from labelcost.data.encodings import decode_text
 from labelcost.errors import InputError, suggestion
 from labelcost.files import PathLike
 from labelcost.limits import MAX_COST_FILE_BYTES
-from labelcost.data.encodings import decode_text
 
 FORMAT_VERSION = 1
 _KEYS = ("version", "cost", *SIDES, "labels", "rules")

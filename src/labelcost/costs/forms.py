@@ -50,7 +50,7 @@ class AffineForm:
 
     @cached_property
     def floor(self) -> Array:
-        """The least that `a + b·t` can be, over the overlaps that a truth of size s and a prediction of size k allow."""
+        """The least that `a + b·t` can be, over the overlaps that the sizes s and k allow."""
         s, k = np.ogrid[: self.a.shape[0], : self.a.shape[1]]
         fewest = np.maximum(0, s + k - (self.a.shape[1] - 1))
         return self.a + np.minimum(self.b * fewest, self.b * np.minimum(s, k))

@@ -20,7 +20,7 @@ class Choice:
     runner_up: bool
 
     def blank(self) -> Decision:
-        return blank_decision(*self.barred.shape, self.runner_up)
+        return blank_decision(len(self.barred), self.legal.n_labels, self.runner_up)
 
     def price_terms(self, weight: float) -> tuple[Array, Array]:
         """The expected prices of the empty set (n, 1), and what each label adds to them (n, K), infinite if barred."""

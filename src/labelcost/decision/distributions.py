@@ -137,7 +137,7 @@ def distinct_sets(Y: Array) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=2)
 def stratified_uniforms(n_samples: int, n_labels: int, seed: int) -> Array:
-    """Numbers in (0, 1) whose columns each have one in every n-th of the range, so that samples keep their marginals."""
+    """Numbers in (0, 1) with one in every n-th of the range in each column, so samples keep their marginals."""
     rng = np.random.RandomState(seed)  # Its stream is the same in every numpy.
     return (rng.random_sample((n_samples, n_labels)).argsort(axis=0) + 0.5) / n_samples
 

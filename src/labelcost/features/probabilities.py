@@ -45,7 +45,8 @@ def read_probabilities(path: Any, options: ReadOptions | None = None) -> Iterato
             row, column = wrong[0][0], labels[wrong[0][1]]
             raise InputError(
                 f'{column.where(row)}: "{texts(column.cells)[row]}" is not a probability from 0 to 1. '
-                f'If the column is no label, give --role "{column.name}=id".'
+                + ("If these are logits, apply the sigmoid first. " if (np.abs(values - 0.5) > 0.5).any() else "")
+                + f'If the column is no label, give --role "{column.name}=id".'
             )
         ids = {column.name: texts(column.cells) for column, role in zip(columns, roles, strict=True) if role == "id"}
         yield ProbabilityBlock(names, values, ids, np.arange(len(values)) + n_rows + 1)

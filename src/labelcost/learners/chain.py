@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.compiled import LANES, add_lanes, kernel
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES, add_lanes, first_positive, in_lanes, set_lanes
 from labelcost.learners.linear_map import LinearMap
-from labelcost.learners.points import in_lanes
 from labelcost.parts import Part
 
 # Given rows of X and a (rows, j) prefix of decisions for each, the margins of layer j.
@@ -95,7 +95,7 @@ def sample_paths(base: Array, links: Array, thresholds: Array) -> tuple[Matrix, 
     labels = np.empty(n_rows * n_samples * n_labels + 1, dtype=np.int32)  # Only the pages that are written take memory.
     set_starts, row_starts = np.zeros(n_rows * n_samples + 1, np.int32), np.zeros(n_rows + 1, np.int32)
     counts = np.zeros(n_rows * n_samples)
-    _sample(in_lanes(np.clip(base, -1e30, 1e30)), links, thresholds, labels, set_starts, counts, row_starts)
+    _sample(in_lanes(np.clip(base, -1e30, 1e30)), links, in_lanes(thresholds), labels, set_starts, counts, row_starts)
     n_sets = row_starts[-1]
     labels = labels[: set_starts[n_sets]].copy()
     pool = sparse.csr_matrix((np.ones(len(labels), np.int8), labels, set_starts[: n_sets + 1]), (n_sets, n_labels))
@@ -119,21 +119,24 @@ def _sample(
     base: Array, links: Array, thresholds: Array, labels: Array, set_starts: Array, counts: Array, row_starts: Array
 ) -> None:
     """A row's equal samples are merged, through a table of their 64-bit hashes."""
-    (n_samples, n_labels), width = thresholds.shape, base.shape[1]
+    n_samples, width = thresholds.shape
     margins, n_slots = np.empty(width, np.float32), 4 * n_samples
     hashes, owners, n_sets = np.zeros(n_slots, np.uint64), np.zeros(n_slots, np.intp), 0
     for row in range(len(base)):
         for sample in range(n_samples):
-            for j in range(width):
-                margins[j] = base[row, j]
+            for lane in range(0, width, LANES):
+                set_lanes(margins, lane, base, row * width + lane, 1.0)
+                add_lanes(margins, lane, thresholds, sample * width + lane, -1.0)
             end, code = set_starts[n_sets], np.uint64(1)
-            for j in range(n_labels):
-                if margins[j] > thresholds[sample, j]:
-                    labels[end] = j
+            for first in range(0, width, LANES):
+                found = first_positive(margins, first, 0)
+                while found < LANES:
+                    j = labels[end] = first + found
                     end += 1
                     code = (code ^ (code >> np.uint64(29)) ^ np.uint64(2 * j + 2)) * np.uint64(0x9E3779B97F4A7C15)
-                    for lane in range(j - j % LANES, width if len(links) else 0, LANES):
+                    for lane in range(first, width if len(links) else 0, LANES):
                         add_lanes(margins, lane, links, j * width + lane, 1.0)
+                    found = first_positive(margins, first, found + 1)
             slot = np.intp(code >> np.uint64(33)) * n_slots >> 31
             while owners[slot] > row_starts[row] and hashes[slot] != code:
                 slot = slot + 1 if slot + 1 < n_slots else 0

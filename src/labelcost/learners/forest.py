@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.compiled import LANES, kernel
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES
 from labelcost.learners.points import Points, csr_arrays
 from labelcost.learners.trees import MOST_CANDIDATES, grow_tree
 from labelcost.parts import Part
@@ -31,6 +32,8 @@ class Forest(Part, kind="learners.forest"):
     leaves: Matrix
 
     def __post_init__(self) -> None:
+        self.require(sparse.issparse(self.leaves) and (self.leaves.data > 0).all(), "its leaves hold no shares")
+        self.require(self.leaves.getnnz(axis=1).all(), "a leaf is empty")
         self.require_array("feature", np.int32, None)
         n_nodes, is_leaf = len(self.feature), self.feature < 0
         self.require_array("roots", np.int32, None, below=n_nodes)
@@ -41,8 +44,7 @@ class Forest(Part, kind="learners.forest"):
         self.require(np.where(is_leaf, self.child < self.leaves.shape[0], onward).all(), "a child is out of range")
 
     def shares(self, points: Points, counted: Array | None = None) -> Matrix:
-        """Each group's share of a row's leaves, (n, groups) in CSR, over the trees `counted` (n, trees) for that row."""
-        self.require(sum(points.widths) == self.width, "it was grown on other features")
+        """Each group's share of a row's leaves, (n, groups) in CSR, over the trees `counted` (n, trees) for it."""
         found = np.empty((len(points), len(self.roots)), dtype=np.int32)
         nodes = self.roots, self.feature, self.threshold, self.child
         _find_leaves(points.dense, *csr_arrays(points.sparse), self.width, *nodes, found)
@@ -90,7 +92,7 @@ def grow_forest(
         n_nodes = grow_tree(*X, lanes, groups, rows, *settings, feature, threshold, child, ends)
         starts = np.append(0, ends[: (n_nodes + 1) // 2])
         shares = weights[rows] / np.repeat(np.add.reduceat(weights[rows], starts[:-1]), np.diff(starts))
-        leaves = sparse.csr_matrix((shares, groups[rows], starts), (len(starts) - 1, len(targets)))
+        leaves = sparse.csr_matrix((np.maximum(shares, 1e-30), groups[rows], starts), (len(starts) - 1, len(targets)))
         leaves.sum_duplicates()
         left_out = np.ones(n_rows, dtype=bool)
         left_out[rows] = False
@@ -101,8 +103,9 @@ def grow_forest(
     first_leaves = np.cumsum([0, *(tree.shape[0] for tree in leaves[:-1])], dtype=np.int32)
     for feature, child, root, first_leaf in zip(features, children, roots, first_leaves, strict=True):
         child += np.where(feature < 0, first_leaf, root)
-    nodes = map(np.concatenate, (features, thresholds, children))
-    return Forest(n_dense + n_sparse, roots, *nodes, sparse.vstack(leaves, format="csr")), np.column_stack(left_out)
+    feature, threshold, child = map(np.concatenate, (features, thresholds, children))
+    forest = Forest(n_dense + n_sparse, roots, feature, threshold, child, sparse.vstack(leaves, format="csr"))
+    return forest, np.column_stack(left_out)
 
 
 def _candidates(n_dense: int, sparse_per_row: float) -> tuple[int, int]:

@@ -28,7 +28,6 @@ class KernelRidge(Part, kind="learners.kernel_ridge"):
         self.require(0 < self.gamma < np.inf, "gamma is out of range")
 
     def outputs(self, points: Points) -> Array:
-        self.require(points.widths == self.landmarks.widths, "it was fitted on other features")
         return _kernel(points, self.landmarks, self.gamma, np.float64) @ self.coefficients.astype(np.float64)
 
 

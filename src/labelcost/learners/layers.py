@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.compiled import padded
 from labelcost.learners.chain import LinearChain, follow_margins
 from labelcost.learners.descent import descend, list_prefixes
 from labelcost.learners.inputs import Inputs
+from labelcost.learners.lanes import padded
 from labelcost.learners.linear_map import CERTAIN, LinearMap
 from labelcost.learners.paths import Nodes
 from labelcost.learners.points import csr_arrays
@@ -95,7 +95,7 @@ class LinearLayers:
         return sets
 
     def roll_out_counts(self, nodes: Nodes, truth: Array, prices: Array) -> Array:
-        """For both branches of each node: the size, the hits, and the sum of `prices[true bit, label]` (3, 2, nodes)."""
+        """For each branch of each node: the size, the hits and the sum of `prices[true bit, label]` (3, 2, nodes)."""
         sums, no_sets = np.empty((3, 2, len(nodes.ids))), np.zeros((2, 0, 0), np.int8)
         blocks = row_blocks(len(nodes.ids), max(2**24 // len(self._links) ** 2, 256))
         list(run_jobs(lambda which: self._roll_out(nodes, which, truth, prices, sums, no_sets), blocks, self._n_jobs))

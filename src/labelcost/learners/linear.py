@@ -7,18 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array
-from labelcost.compiled import LANES, padded
 from labelcost.learners.chain import LinearChain
 from labelcost.learners.inputs import Inputs
+from labelcost.learners.lanes import LANES, padded
 from labelcost.learners.layers import LinearLayers
 from labelcost.learners.linear_map import CERTAIN, LinearMap
 from labelcost.learners.losses import Logistic, Loss, Softmax, Squared, SquaredHinge
 from labelcost.learners.newton import Design, minimise
-from labelcost.learners.points import Block, Points
+from labelcost.learners.points import Block
 from labelcost.threads import row_blocks, run_jobs
 
 LOSSES: dict[str, type[Loss]] = {"logistic": Logistic, "squared_hinge": SquaredHinge}
-Leeway = Callable[[slice], Array]
 _FREE = 1e-4  # The intercept's share of the penalty.
 
 
@@ -31,12 +30,12 @@ class LinearLearner:
 
     def binary(self, inputs: Inputs, Y: Array) -> LinearMap:
         """One margin for each column of `Y`."""
-        return self._map(inputs, self.coefficients(inputs.points, inputs.weights, Y))
+        return self._map(inputs, self._coefficients(inputs, Y))
 
     def chain(self, inputs: Inputs, Y: Array) -> LinearChain:
         """Each column of `Y` from the features and the true columns before it."""
         link = link_scale(inputs)
-        coefficients = self.coefficients(inputs.points, inputs.weights, Y, link=link)
+        coefficients = self._coefficients(inputs, Y, link)
         links = coefficients[-1 - Y.shape[1] : -1] * np.float32(link)
         return LinearChain(self._map(inputs, coefficients), links)
 
@@ -69,13 +68,9 @@ class LinearLearner:
         coefficients = self._in_batches(solve, classes.shape[1], LANES if n_classes <= 16 else 1)
         return self._map(inputs, coefficients.reshape(design.width, -1))
 
-    def coefficients(
-        self, points: Points, weights: Array, Y: Array, link: float = 0, leeway: Leeway | None = None
-    ) -> Array:
-        """Weights on the scaled features, then on the links if a `link` is worth anything, then the intercept: (columns, K).
-
-        `leeway` gives, for some columns of `Y`, a factor on C for each weight.
-        """
+    def _coefficients(self, inputs: Inputs, Y: Array, link: float = 0) -> Array:
+        """Weights on the scaled features, then on earlier labels of value `link` if any, then the intercept."""
+        points, weights = inputs.points, inputs.weights
         n_features, n_labels = sum(points.widths), Y.shape[1]
         earlier = [Block(sparse.csr_matrix(Y, dtype=np.float32) * np.float32(link))] if link else []
         design = Design([*points.blocks, *earlier])
@@ -90,9 +85,6 @@ class LinearLearner:
             batch.free[:, 0, used] *= varies[columns]
             if link:
                 batch.free[n_features:-1, 0, used] *= np.arange(n_labels)[:, None] < np.arange(n_labels)[columns]
-            if leeway is not None:
-                batch.penalty = batch.penalty * np.ones_like(batch.free)
-                batch.penalty[:n_features, 0, used] /= leeway(columns)
             return batch.solve(self.C, self.tolerance)[:, 0]
 
         return self._in_batches(solve, n_labels, 2 * LANES)
@@ -124,10 +116,9 @@ class _Batch:
         self._start[-1, :, : self._n_problems] = intercepts
         self.free = np.zeros_like(self._start)
         self.free[:, :, : self._n_problems] = 1
-        self.penalty = np.ones((design.width, 1, 1), dtype=np.float32)
 
     def solve(self, C: float, tolerance: float) -> Array:
-        penalty = self.penalty / np.float32(C * self._scale)
+        penalty = np.full((self._design.width, 1, 1), 1 / (C * self._scale), dtype=np.float32)
         penalty[-1] = np.minimum(penalty[-1], 1) * _FREE
         solution = minimise(self._design, self._loss, penalty, self.free, self._start, tolerance)
         return solution[:, :, : self._n_problems]

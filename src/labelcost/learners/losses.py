@@ -22,7 +22,7 @@ class Loss:
         return self.weights @ self._of_rows(margins)
 
     def derivatives(self, margins: Array) -> tuple[Array, Array, Curvature]:
-        """The gradient in the margins, the Hessian's diagonal, and the product with the Hessian, which may overwrite."""
+        """The gradient in the margins, the Hessian's diagonal, and the Hessian's product, which works in place."""
         slope, diagonal = self._slope_and_curvature(margins)
         slope *= self.weights[:, None, None]
         diagonal *= self.weights[:, None, None]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.compiled import LANES, add_lanes, kernel
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES, add_lanes
 from labelcost.learners.losses import Logistic, sigmoid
 from labelcost.learners.points import Points, csr_arrays, sparse_times
 from labelcost.parts import Part

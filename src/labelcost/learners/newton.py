@@ -82,7 +82,7 @@ def _hessian(design: Design, curvature: Curvature, penalty: Array) -> Callable[[
 def _conjugate_gradients(hessian: Callable[[Array], Array], residual: Array, inverse_diagonal: Array) -> Array:
     step, direction = np.zeros_like(residual), residual * inverse_diagonal
     size = _dots(residual, direction)
-    enough = 0.03 * size
+    enough = 0.1 * size
     for _ in range(_MOST_CONJUGATE_STEPS):
         stop_if_cancelled()
         going = size > np.maximum(enough, 1e-20)

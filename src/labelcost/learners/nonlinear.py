@@ -24,6 +24,7 @@ class ForestRegressor(Scorer, kind="learners.forest_regressor"):
 
     def __post_init__(self) -> None:
         self.require_array("targets", np.float32, self.forest.leaves.shape[1], None)
+        self.require(self.forest.width == self.n_features, "its forest was grown on other features")
 
     @property
     def n_features(self) -> int:
@@ -41,6 +42,9 @@ class ForestRegressor(Scorer, kind="learners.forest_regressor"):
 class KernelRegressor(Scorer, kind="learners.kernel_regressor"):
     view: View
     ridge: KernelRidge
+
+    def __post_init__(self) -> None:
+        self.require(self.ridge.landmarks.widths == self.view.scaling.widths, "its landmarks have other features")
 
     @property
     def n_features(self) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.compiled import LANES, add_lanes, kernel, padded
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES, add_lanes, in_lanes
 from labelcost.parts import Part
 
 
@@ -18,7 +19,8 @@ class Points(Part, kind="learners.points"):
     sparse: Matrix
 
     def __post_init__(self) -> None:
-        self.require(self.dense.ndim == 2 and self.dense.dtype == self.sparse.dtype == np.float32, "not float32")
+        self.require(self.dense.ndim == 2 and sparse.issparse(self.sparse), "its blocks are not matrices")
+        self.require(self.dense.dtype == self.sparse.dtype == np.float32, "its blocks are not float32")
         self.require(len(self.dense) == self.sparse.shape[0], "its blocks differ in length")
 
     def __len__(self) -> int:
@@ -43,7 +45,6 @@ class Points(Part, kind="learners.points"):
 
     def times(self, weights: Array) -> Array:
         """`weights` has a row for each dense column, then for each sparse one, and last the intercepts."""
-        self.require(len(weights) == sum(self.widths) + 1, "the weights are for other features")
         product = self.dense.astype(np.float64) @ weights[: self.widths[0]] + weights[-1]
         return product + sparse_times(self.sparse, weights[self.widths[0] : -1]) if self.sparse.nnz else product
 
@@ -91,15 +92,6 @@ def csr_arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
     """One set of types for every kernel. Unsigned indices spare it the test for negative ones."""
     indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     return matrix.indptr.astype(np.intp), indices, matrix.data
-
-
-def in_lanes(values: Array) -> Array:
-    """`values` as C-ordered float32, with columns of zeros up to a whole number of lanes."""
-    if values.shape[1] % LANES == 0:
-        return np.ascontiguousarray(values, dtype=np.float32)
-    wide = np.zeros((len(values), padded(values.shape[1])), dtype=np.float32)
-    wide[:, : values.shape[1]] = values
-    return wide
 
 
 def sparse_times(matrix: Matrix, weights: Array) -> Array:

@@ -7,7 +7,8 @@ random row of the node, so it is never an absent feature, and one pass over the 
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.compiled import LANES, add_lanes, kernel
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES, add_lanes, set_lanes
 
 MOST_CANDIDATES = 64  # One bit each in a row's mask.
 
@@ -37,7 +38,7 @@ def grow_tree(
     child: Array,
     leaf_ends: Array,
 ) -> int:
-    """Fill in the nodes, sort `rows` by leaf, and give the number of nodes. The last lane of `targets` is the weight."""
+    """Fill in the nodes, sort `rows` by leaf, and give the number of nodes. A target's last lane is its weight."""
     n_dense, n_tries = len(dense_columns), dense_tries + sparse_tries
     sums = np.zeros((MOST_CANDIDATES + 1, LANES), np.float32)  # Of each candidate's marked rows, and then of all rows.
     cuts, x = np.zeros(MOST_CANDIDATES, np.float32), np.zeros(len(rows), np.float32)
@@ -54,7 +55,7 @@ def grow_tree(
             mixed |= groups[rows[i]] != groups[rows[first]]
         if mixed and end - first >= 2 * smallest_leaf:
             for c in range(MOST_CANDIDATES + 1):
-                add_lanes(sums, c * LANES, sums, c * LANES, -1.0)
+                set_lanes(sums, c * LANES, sums, c * LANES, 0.0)
             for i in span:
                 masks[i] = 0
                 add_lanes(sums, MOST_CANDIDATES * LANES, targets, rows[i] * LANES, 1.0)
@@ -67,7 +68,7 @@ def grow_tree(
                     low, high = min(low, x[i]), max(high, x[i])
                 cuts[c], count = low + _uniform(state) * (high - low), 0
                 for i in span:
-                    above = np.intp(x[i] > cuts[c])
+                    above = int(x[i] > cuts[c])
                     masks[i] |= above << c
                     count += above
                     add_lanes(sums, c * LANES, targets, rows[i] * LANES, above)

@@ -126,7 +126,8 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
             chains = run_jobs(lambda order: _chain(train, learner, order), chosen, task.n_jobs)
             return VotingChains(tuple(track(chains, "Training the chains", train.verbose, len(chosen))))
 
-        return fit(task, self._learner(task, lambda *given: fit(*given, orders[:3]), "squared_hinge"), orders)
+        learner = self._learner(task, lambda train, learner: fit(train, learner, orders[:3]), "squared_hinge")
+        return fit(task, learner, orders)
 
 
 class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelcost.arrays import Array, Matrix
-from labelcost.costs import Cost, Rules, get_cost
+from labelcost.costs import Rules, get_cost
 from labelcost.costs.labels import label_matrix, names_of
 from labelcost.decision import Decision, prepare
 from labelcost.errors import InputError, listing, warn
@@ -41,7 +41,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
         """
         thread_count(self.n_jobs)
-        vars(self).pop("predictor_", None)
+        self.__dict__.pop("predictor_", None)
         X = self._features(X, reset=True)
         Y, classes = _labels(y, X.shape[0])
         weights = _weights(sample_weight, len(Y))
@@ -196,8 +196,7 @@ def _weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def _remark_on_labels(task: Task) -> None:
-    cost: Cost = task.cost
-    names = np.array(cost.label_names, dtype=object)
+    names = np.array(task.cost.label_names, dtype=object)
     constant = [
         f"{word} present: {listing(names[task.fixed == sign])}"
         for word, sign in (("never", -1), ("always", 1))
@@ -205,5 +204,5 @@ def _remark_on_labels(task: Task) -> None:
     ]
     if constant:
         warn(f"Some labels are constant in training, and get a constant prediction ({'; '.join(constant)}).")
-    if task.rules and (illegal := (~task.rules.bind(names).allows(task.Y)).sum()):
+    if task.rules and (illegal := (~task.rules.bind(names.tolist()).allows(task.Y)).sum()):
         warn(f"{illegal} of {task.n_rows} training rows break the rules. They are kept: rules bind predictions only.")

@@ -27,6 +27,8 @@ class Method:
         for name in params:
             if name.partition("__")[0] not in known:
                 raise InputError(f'{self.class_name} has no parameter "{name}".{suggestion(name, known)}')
+            if "__" in name and not hasattr(params.get(name.partition("__")[0]), "set_params"):
+                raise InputError(f'"{name}" is a parameter of a scikit-learn estimator, and none is given.')
         return estimator.set_params(**params)
 
 

@@ -16,7 +16,7 @@ from labelcost.progress import track
 from labelcost.threads import run_jobs
 
 # C times a row's mean squared norm, near which each loss does best on most data.
-_USUAL = {"logistic": 10.0, "squared_hinge": 1.0, "squared": 0.3}
+_USUAL = {"logistic": 10.0, "squared_hinge": 0.3, "squared": 0.3}
 _MOST_TRIES = 9
 
 
@@ -25,7 +25,7 @@ def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> floa
     middle = round(2 * np.log10(_USUAL[loss] / task.inputs.mean_squared_norm))
     if task.n_rows < 6:
         return float(10 ** (middle / 2))
-    splits = task.folds(5 if task.n_rows < 600 else 3)[: 1 if task.n_rows > 6000 else None]
+    splits = task.folds(3)[: 1 if task.n_rows > 6000 else None]
     folds = [(task.subset(train), task.subset(held)) for train, held in splits]
 
     def held_out_cost(job: tuple[int, tuple[Task, Task]]) -> float:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.compiled import LANES
 from labelcost.costs import Cost, FormulaCost
 from labelcost.decision import Distribution, Marginals, WeightedSets
 from labelcost.decision.tilting import tilted
 from labelcost.learners.chain import sample_paths
+from labelcost.learners.lanes import LANES
 from labelcost.learners.scaling import Scaling
 from labelcost.learners.view import View
 from labelcost.models.members import ForestMember, Member, Rows
@@ -41,7 +41,9 @@ class Blend(DistributionModel, kind="models.blend"):
         self.require(0 < self.thresholds.size < 2**28 and 0 < self.novelty < 1, "it draws no sets")
         self.require(self.view.scaling.n_features == self.n_features, "its views differ")
         self.require(len(self.members) + N_CUES == len(self.stacker.first), "its stacker is for other members")
-        self.require(self._forest.sets.shape[1] == self.n_labels, "its forest has other labels")
+        for member in (*self.members, self._forest):
+            fits = member.fits(self.scaling.widths, self.view.scaling.widths, self.n_labels)
+            self.require(fits, f"its {member.name} member is for other features or labels")
 
     @property
     def n_features(self) -> int:

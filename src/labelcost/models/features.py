@@ -13,7 +13,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def feature_matrix(X: Any, n_features: int | None = None) -> Matrix:
     """`X` as a float array or a sorted CSR matrix, which may share its memory. NaN is a missing value."""
-    matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
+    matrix: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
     if matrix.dtype not in (np.float32, np.float64):
         matrix = matrix.astype(np.float64)
     if matrix.ndim != 2 or n_features not in (None, matrix.shape[1]):

@@ -14,6 +14,7 @@ from labelcost.learners.network import Network
 from labelcost.learners.points import Points
 from labelcost.parts import Part
 
+Widths = tuple[int, int]
 _SUREST = 10
 
 
@@ -28,6 +29,10 @@ class Rows:
 @dataclass(frozen=True, eq=False)
 class Member(Part):
     name: str
+
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        """Whether it takes rows of these widths, and gives this many outputs."""
+        raise NotImplementedError
 
     def outputs(self, rows: Rows) -> Array:
         raise NotImplementedError
@@ -44,6 +49,9 @@ class LinearMember(Member, kind="models.linear_member"):
     def __post_init__(self) -> None:
         self.require_array("weights", np.float32, None, None)
 
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        return self.weights.shape == (sum(plain) + 1, n_labels)
+
     def outputs(self, rows: Rows) -> Array:
         return (rows.viewed if self.on_view else rows.plain).times(self.weights)
 
@@ -57,7 +65,10 @@ class NetworkMember(Member, kind="models.network_member"):
 
     def __post_init__(self) -> None:
         self.require_array("columns", np.int64, None, below=2**31)
-        self.require(len({network.output.shape[1] for network in self.networks}) == 1, "its networks differ")
+
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        shapes = {(len(network.hidden), network.output.shape[1]) for network in self.networks}
+        return shapes == {(viewed[0] + len(self.columns) + 1, n_labels)} and bool((self.columns < viewed[1]).all())
 
     def outputs(self, rows: Rows) -> Array:
         points = narrowed(rows.viewed, self.columns)
@@ -67,6 +78,9 @@ class NetworkMember(Member, kind="models.network_member"):
 @dataclass(frozen=True, eq=False)
 class KernelMember(Member, kind="models.kernel_member"):
     ridge: KernelRidge
+
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        return self.ridge.landmarks.widths == viewed and self.ridge.coefficients.shape[1] == n_labels
 
     def outputs(self, rows: Rows) -> Array:
         return self.ridge.outputs(rows.viewed)
@@ -90,13 +104,19 @@ class ForestMember(Member, kind="models.forest_member"):
     sets: Matrix
 
     def __post_init__(self) -> None:
-        self.require(self.sets.shape[0] == self.forest.leaves.shape[1], "its leaves hold other sets")
+        self.require(
+            sparse.issparse(self.sets) and self.sets.shape[0] == self.forest.leaves.shape[1],
+            "its leaves hold other sets",
+        )
         self.require((self.sets.data == 1).all() and self.sets.has_canonical_format, "its sets are not sets")
 
     def shares(self, rows: Rows) -> Matrix:
         if self not in rows.found:
             rows.found[self] = self.forest.shares(rows.plain)
         return rows.found[self]
+
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        return self.forest.width == sum(plain) and self.sets.shape[1] == n_labels
 
     def outputs(self, rows: Rows) -> Array:
         return self.marginals(self.shares(rows))

@@ -97,7 +97,7 @@ def _part(kind: str, given: dict[str, Any]) -> Part:
             import_module(f"labelcost.{module}")
     if kind not in KINDS:
         raise InputError(f'it holds a part of the unknown kind "{kind}". A newer labelcost may read it')
-    hints = _hints(KINDS[kind])
+    hints = _hints(kind)
     for name, value in given.items():
         if name not in hints:
             raise InputError(f'{kind} has the unknown field "{name}". A newer labelcost may read it')
@@ -107,9 +107,10 @@ def _part(kind: str, given: dict[str, Any]) -> Part:
 
 
 @cache
-def _hints(part: type[Part]) -> dict[str, Any]:
+def _hints(kind: str) -> dict[str, Any]:
+    part: Any = KINDS[kind]
     hints = get_type_hints(part)
-    return {field.name: hints[field.name] for field in fields(part)}  # type: ignore[arg-type]
+    return {field.name: hints[field.name] for field in fields(part)}
 
 
 def _is_a(value: Any, hint: Any) -> bool:

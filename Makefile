@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv. PYTHON is 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= $(PYTHON)
+
+.PHONY: demo test lint docs fuzz package versions accuracy reproduce bench
+
+demo: $(VENV)/base
+	$(BIN)/labelcost demo
+
+test: $(VENV)/test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/docs
+	$(BIN)/mkdocs build --strict --quiet
+
+fuzz: $(VENV)/test
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n auto $$(find tests -name 'test_fuzz*.py')
+
+package: $(VENV)/release
+	BIN=$(abspath $(BIN)) sh scripts/package.sh
+
+versions: $(VENV)/release
+	BIN=$(abspath $(BIN)) sh scripts/versions.sh $(OLDEST_PYTHON) $(NEWEST_PYTHON)
+
+accuracy: $(VENV)/base
+	$(BIN)/python -m benchmarks.papers
+	$(BIN)/python -m benchmarks.default
+	$(BIN)/python -m benchmarks.text
+
+reproduce: $(VENV)/test
+	$(BIN)/python -m benchmarks.reproduce
+
+bench: $(VENV)/bench
+	rm -rf results/speed
+	$(BIN)/python -m benchmarks.speed
+
+$(VENV)/base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# One dependency group of pyproject.toml, with every extra.
+$(addprefix $(VENV)/,test lint docs release bench): $(VENV)/base
+	$(BIN)/python -m pip install --quiet --editable ".[xlsx,report,dask]" --group $(@F)
+	touch $@

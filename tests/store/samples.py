@@ -1,0 +1,94 @@
+"""A small model file of every kind, on synthetic data, each with its predictions.
+
+python -m tests.store.samples write FOLDER     only for a new format version or a new kind
+python -m tests.store.samples check FOLDER
+"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import labelcost as lc
+from labelcost.methods.table import METHODS
+from tests.synthetic import problem, quick
+
+RULES = lc.Rules(at_most=2, never_together=[["a", "b"]], implies={"c": [0]})
+PRICES = lc.get_cost("f1 + 0.1*prices", prices=lc.Prices([3, 1, 2], 2, labels={"b": {"miss": 9}}))
+VARIANTS = {name: (name, {}) for name in METHODS} | {
+    "auto": ("auto", {"effort": "normal", "cost": "macro_f1"}),
+    "pcc": ("pcc", {"cost": PRICES, "rules": RULES, "order": "random", "inference": "sample", "n_samples": 32}),
+    "repetition": ("codes", {"code": "repetition"}),
+    "hamming": ("codes", {"code": "hamming"}),
+}
+
+
+def _write_inputs(folder):
+    X, Y = problem(40, 3, n_features=5)
+    (folder / "features.json").write_text(json.dumps(X.tolist()))
+    rng, words = np.random.default_rng(0), ["late parcel", "wrong bill", "sehr schön", "账单 错误", "ok :)"]
+    with open(folder / "table.jsonl", "w", encoding="utf-8") as file:
+        for row, (x, y) in enumerate(zip(X.round(3).tolist(), Y, strict=True)):
+            text = f"{words[int(y[0]) + 2 * int(y[1])]}, and also {rng.choice(words)} number {row}"
+            cells = {"id": f"T{row}", "text": text, "amount": x[0], "channel": "web" if y[2] else "mail"}
+            cells |= {
+                "day": f"2024-{row % 12 + 1:02}-15",
+                "vector": x[1:4],
+                "tags": ["abc"[j] for j in np.flatnonzero(y)],
+            }
+            print(json.dumps(cells), file=file)
+    attributes = (
+        "".join(f"@attribute {name} {{0,1}}\n" for name in "abc") + "@attribute x numeric\n@attribute kind {u,v,w}"
+    )
+    rows = (f"{y[0]},{y[1]},{y[2]},{x[1]:.3f},{'uvw'[y.sum() % 3]}" for x, y in zip(X, Y, strict=True))
+    (folder / "data.arff").write_text("\n".join(["@relation 'synthetic: -C 3'", attributes, "@data", *rows, ""]))
+    rows = (f"{','.join(map(str, np.flatnonzero(y)))} 1:{x[1]:.3f} 3:{y[0] + 1}" for x, y in zip(X, Y, strict=True))
+    (folder / "data.svm").write_text("\n".join([*rows, ""]))
+    return X, Y
+
+
+def answers(model, source):
+    rows = np.array(json.loads(source.read_text())) if source.suffix == ".json" else source
+    labels, estimator = model.predict(rows), getattr(model, "estimator_", model)
+    probabilities = model.predict_proba(rows).round(6).tolist() if hasattr(estimator, "predict_proba") else None
+    return {
+        "input": source.name,
+        "labels": labels if isinstance(labels, list) else labels.tolist(),
+        "probabilities": probabilities,
+    }
+
+
+def write(folder):
+    folder.mkdir(parents=True)
+    X, Y = _write_inputs(folder)
+    models = {
+        name: (quick(method, **params).fit(X[:24], Y[:24], label_names="abc"), "features.json")
+        for name, (method, params) in VARIANTS.items()
+    }
+    for source, labels in ("table.jsonl", "tags"), ("data.arff", None), ("data.svm", None):
+        models[f"tagger-{source[-4:].strip('.')}"] = (
+            lc.Tagger(estimator=quick("br", C=3)).fit(folder / source, labels),
+            source,
+        )
+    for name, (model, _) in models.items():
+        lc.save(model, folder / f"{name}.lcm")
+    expected = {name: answers(model, folder / source) for name, (model, source) in models.items()}
+    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
+
+
+def check(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    assert expected.keys() == {path.stem for path in folder.glob("*.lcm")} != set()
+    for name, then in expected.items():
+        now = answers(lc.load(folder / f"{name}.lcm"), folder / then["input"])
+        assert now["labels"] == then["labels"], name
+        assert then["probabilities"] is None or np.allclose(now["probabilities"], then["probabilities"], atol=1e-5), (
+            name
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", lc.LabelcostWarning)
+    {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]))

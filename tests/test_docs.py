@@ -1,0 +1,38 @@
+"""Every `sh` and `python` block of a page runs, in order, in an empty folder."""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(sh|python|toml)( title=\S+)?\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.M | re.S)
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_print_what_the_page_says(page, tmp_path):
+    environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    session = ""
+    for language, title, code, shown in BLOCK.findall(page.read_text("utf-8")):
+        if language == "toml":
+            (tmp_path / (title.partition("=")[2].strip('"') or "example.toml")).write_text(code)
+            continue
+        session += code if language == "python" else ""  # A Python block may use the names of those before it.
+        command = [sys.executable, "-c", session] if language == "python" else ["sh", "-ec", code]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, code + done.stderr
+        assert done.stdout.endswith(shown), code
+
+
+@pytest.mark.parametrize("module", ["costs.prices", "costs.rules", "costs.spec", "decision.probabilities"])
+def test_docstring_examples_run(module):
+    failed, tried = doctest.testmod(import_module(f"labelcost.{module}"))
+    assert tried and not failed
