@@ -15,6 +15,7 @@ from benchmarks.runs import figure, geometric_mean, kept, print_table
 
 SETS = "flags emotions birds cal500 medical yeast scene enron langlog slashdot arts tmc2007 imdb".split()  # noqa: SIM905
 ONE_SPLIT = ("tmc2007", "imdb")
+ONE_SPLIT_OF_BASELINE = (*ONE_SPLIT, "arts")  # Its forest takes many minutes on these.
 AGAINST_BASELINE = ("f1", "jaccard", "rank", "hamming")
 COSTS = [cost for cost, _ in CRITERIA.values()]
 
@@ -34,8 +35,8 @@ def run_baseline(name, seed):
     return {"seconds": seconds} | {cost: lc.get_cost(cost).mean(Y_test, labels[cost]) for cost in COSTS}
 
 
-def means(run, name):
-    seeds = range(1 if name in ONE_SPLIT else 5)
+def means(run, name, one_split):
+    seeds = range(1 if name in one_split else 5)
     runs = [kept(f"default/{run.__name__[4:]}-{name}-{seed}", partial(run, name, seed)) for seed in seeds]
     return {key: np.mean([figures[key] for figures in runs]) for key in runs[0]}
 
@@ -71,12 +72,12 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", lc.LabelcostWarning)
     with threadpool_limits(1):
-        ours = {name: means(run_default, name) for name in options.sets if options.only != "baseline"}
-        theirs = {name: means(run_baseline, name) for name in options.sets if options.only != "default"}
-    if ours:
-        against_published(ours)
-    if ours and theirs:
-        against_baseline(ours, theirs)
+        if options.only != "baseline":
+            against_published({name: means(run_default, name, ONE_SPLIT) for name in options.sets})
+        if options.only != "default":
+            theirs = {name: means(run_baseline, name, ONE_SPLIT_OF_BASELINE) for name in options.sets}
+        if not options.only:
+            against_baseline({name: means(run_default, name, ONE_SPLIT_OF_BASELINE) for name in theirs}, theirs)
 
 
 if __name__ == "__main__":

@@ -83,3 +83,19 @@ def test_tilting_gives_the_marginals_and_keeps_the_odds_ratios():
     assert result.marginals == pytest.approx(marginals, abs=0.005)
     logs = np.log(result.weights.toarray())
     assert logs[:, 0b10010] + logs[:, 0] - logs[:, 0b10000] - logs[:, 0b00010] == pytest.approx(np.full(20, 2))
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_a_table_of_few_distinct_rows_is_learnt(noise):
+    rng = np.random.default_rng(5)
+    category, answers = rng.integers(0, 6, 900), SETS[[3, 17, 8, 30, 5, 12]]
+    Y = answers[category] ^ (rng.random((900, 5)) < noise)
+    model = lc.AutoClassifier(cost="hamming", effort="fast", random_state=0).fit(np.eye(6)[category], Y)
+    assert np.array_equal(model.predict(np.eye(6)), answers)
+    assert model.held_out_cost_ == pytest.approx(noise, abs=0.02)
+
+
+def test_the_scale_of_the_weights_changes_nothing():
+    (X, Y, _), weights = draw(100, 6), np.random.default_rng(7).uniform(0.5, 2, 100)
+    small, large = (lc.AutoClassifier(effort="fast", random_state=0).fit(X, Y, weights * 2.0**n) for n in (-20, 20))
+    assert small.predict_proba(X_NEW) == pytest.approx(large.predict_proba(X_NEW), abs=1e-4)

@@ -147,3 +147,12 @@ def test_a_forked_worker_predicts_after_the_parent_has_used_threads():
     expected = model.predict(many)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(model.predict, [many]).get(120), expected)
+
+
+@pytest.mark.parametrize("name", ["auto", "cft", "clems", "pcc", "cs-lp"])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_extreme_scales_overflow_nothing(name):
+    weights = 10.0 ** np.random.default_rng(0).uniform(-8, 8, len(X))
+    for features, given in (X * 1e25, None), (sparse.csr_matrix((len(X), 300)), None), (X.astype(int), weights):
+        model = quick(name).fit(features, Y, given)
+        assert model.predict(np.full((1, features.shape[1]), 1e35)).shape == (1, 5)

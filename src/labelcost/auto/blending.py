@@ -1,7 +1,7 @@
 """Choosing the members by the data's size, fitting them, and weighing them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -45,13 +45,14 @@ EFFORTS = {
     "fast": Effort((3, 3), (60, 20), ((2,), (1.5,)), 600, ((False, True),), 0),
     "normal": Effort((5, 3), (300, 100), ((1, 3), (1.5,)), 2000, ((True, False), (False, True)), 1),
     "best": Effort(
-        (10, 5), (1000, 300), ((0.5, 2, 6), (1, 3)), 4000, ((True, False), (False, True), (False, False)), 2
+        (10, 5), (1000, 300), ((0.5, 2, 6), (1, 3)), 3500, ((True, False), (False, True), (False, False)), 2
     ),
 }
 
 
 def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     """The model, its cost on rows that its members did not learn from, and the number of those rows."""
+    task = replace(task, weights=task.weights / task.weights.mean())
     n_judged = min(task.n_rows, _MOST_ROWS_TO_JUDGE, _MOST_CELLS_TO_JUDGE // task.n_labels)
     slow_cost = task.cost.kind is None
     n_priced = min(n_judged, 200 if slow_cost else _MOST_ROWS_TO_PRICE, _MOST_CELLS_TO_PRICE // task.n_labels)
@@ -98,8 +99,7 @@ def _fit_members(members: Members, effort: Effort, large: bool) -> list[Fitted]:
 
 def _stack(task: Task, fitted: list[Fitted], n_judged: int) -> tuple[Stacker, Array]:
     """The stacker, and its probabilities for the judged rows."""
-    weights = task.weights / task.weights.mean()
-    positives, Y, weights = weights @ task.Y, task.Y[:n_judged], weights[:n_judged]
+    positives, Y, weights = task.weights @ task.Y, task.Y[:n_judged], task.weights[:n_judged]
     prior = (positives + 0.5) / (task.n_rows + 1)
     own = (np.maximum(positives - weights[:, None] * Y, 0) + 0.5) / (task.n_rows + 1 - weights[:, None])
     own = np.clip(own, 1e-7, 1 - 1e-6).astype(np.float32)

@@ -68,7 +68,9 @@ class Members:
     def kernel(self, sharpness: float, n_landmarks: int) -> Fitted:
         task, rows = self.task, slice(0, self.n_judged)
         given = self.rows.viewed.take(rows), task.Y[rows], task.weights[rows]
-        ridge, left_out = fit_kernel_ridge(*given, sharpness=sharpness, n_landmarks=n_landmarks, seed=task.seed)
+        ridge, left_out = fit_kernel_ridge(
+            *given, sharpness=sharpness, n_landmarks=n_landmarks * self._capacity, seed=task.seed
+        )
         return Fitted(KernelMember(f"kernel {sharpness:g}", ridge), left_out)
 
     def network(self, fold: int, repeat: int) -> Fitted:
@@ -77,7 +79,7 @@ class Members:
         counts = np.bincount(self.rows.viewed.sparse.indices, minlength=self.rows.viewed.widths[1])
         columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_NETWORK_COLUMNS]).astype(np.int64)
         points = narrowed(self.rows.viewed, columns)
-        width = 256 if sum(points.widths) <= 8000 else 128
+        width = 256 * self._capacity if sum(points.widths) <= 8000 else 128
         network = fit_network(points, task.Y, task.weights, train, held, width, task.seed + 100 * repeat + fold)
         outputs = [network.log_odds(points.take(held[rows])).astype(np.float32) for rows in row_blocks(len(held), 4096)]
         return Fitted(NetworkMember("network", columns, (network,)), np.vstack(outputs))
@@ -104,6 +106,11 @@ class Members:
 
         marginals, shares = zip(*run_jobs(block, row_blocks(self.n_judged, 1024), task.n_jobs), strict=True)
         return Fitted(member, np.vstack(marginals)), sparse.vstack(shares, format="csr")
+
+    @property
+    def _capacity(self) -> int:
+        """Many labels have more to learn, and share the price of a larger kernel and network."""
+        return 2 if self.task.n_labels >= 100 else 1
 
     def _gathered(self, by_fold: list[Array]) -> Array:
         outputs = np.zeros((self.n_judged, self.task.n_labels), dtype=np.float32)

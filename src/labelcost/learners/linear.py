@@ -118,7 +118,7 @@ class _Batch:
         self.free[:, :, : self._n_problems] = 1
 
     def solve(self, C: float, tolerance: float) -> Array:
-        penalty = np.full((self._design.width, 1, 1), 1 / (C * self._scale), dtype=np.float32)
-        penalty[-1] = np.minimum(penalty[-1], 1) * _FREE
+        penalty = np.full((self._design.width, 1, 1), max(1 / (C * self._scale), 1e-9), dtype=np.float32)
+        penalty[-1] = np.clip(penalty[-1], 0.01, 1) * _FREE
         solution = minimise(self._design, self._loss, penalty, self.free, self._start, tolerance)
         return solution[:, :, : self._n_problems]

@@ -68,7 +68,10 @@ def minimise(design: Design, loss: Loss, penalty: Array, free: Array, start: Arr
             if not too_far.any():
                 break
             length[too_far] /= 2
-        coefficients, margins, objective = new, new_margins, new_objective
+        else:  # No step helps those problems: they stay where they are.
+            length[too_far] = 0
+            new, new_margins = coefficients + length * step, margins + length * moved
+        coefficients, margins, objective = new, new_margins, np.where(too_far, objective, new_objective)
         unsolved *= (promised > 2 * tolerance * objective) & ~too_far
         if not unsolved.any():
             break
@@ -89,7 +92,7 @@ def _conjugate_gradients(hessian: Callable[[Array], Array], residual: Array, inv
         if not going.any():
             break
         bent = hessian(direction)
-        length = going * size / np.maximum(_dots(direction, bent), _TINY)
+        length = going * size / np.maximum(_dots(direction, bent), 1e-6 * size + _TINY)
         step += length * direction
         residual -= length * bent
         scaled = residual * inverse_diagonal

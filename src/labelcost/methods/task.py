@@ -11,6 +11,9 @@ from labelcost.costs import Cost, Rules
 from labelcost.decision.distributions import distinct_sets
 from labelcost.learners.inputs import Inputs
 
+_MOST_COPIES_TO_MERGE = 4
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -59,13 +62,19 @@ class Task:
         return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(min(n_folds, self.n_rows))]
 
     def canonical(self) -> "Task":
-        """The same task with equal rows merged into one weighted row, in an order that only their content decides.
+        """The same task, in an order that only the rows' content decides, so that a sorted file is shuffled.
 
-        So a weight of 2 is exactly a repeated row, a sorted file is shuffled, and no copy of a row validates it.
+        A few copies of a row are merged: a weight of 2 is then exactly a repeated row, and no copy validates its twin.
+        Many copies stay apart, because such a row will come again, and validation must see that it can be learnt.
         """
         keys = _row_hashes(self.X) * np.uint64(3) + _row_hashes(np.packbits(self.Y, axis=1))
-        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-        return replace(self, X=self.X[first], Y=self.Y[first], weights=np.bincount(which, self.weights))
+        keys, first, which, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        copies = np.where(counts > _MOST_COPIES_TO_MERGE, counts, 1)
+        distinct = np.repeat(np.arange(len(keys)), copies)
+        number = (np.arange(len(distinct)) - np.repeat(np.cumsum(copies) - copies, copies)).astype(np.uint64)
+        distinct = distinct[np.argsort(keys[distinct] + number * _GOLDEN, kind="stable")]
+        rows, weights = first[distinct], (np.bincount(which, self.weights) / copies)[distinct]
+        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights)
 
 
 def _row_hashes(X: Matrix) -> Array:
@@ -74,7 +83,7 @@ def _row_hashes(X: Matrix) -> Array:
     bits = ((X.data if sparse.issparse(X) else X).astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
     bits *= multipliers[X.indices] if sparse.issparse(X) else multipliers
     bits ^= bits >> np.uint64(31)
-    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits *= _GOLDEN
     if not sparse.issparse(X):
         return bits.sum(axis=1, dtype=np.uint64)
     return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(bits, dtype=np.uint64)])[X.indptr])

@@ -22,7 +22,7 @@ _MOST_TRIES = 9
 
 def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> float:
     """Climb a grid of half decades until the C of least held-out cost has a neighbour on each side."""
-    middle = round(2 * np.log10(_USUAL[loss] / task.inputs.mean_squared_norm))
+    middle = round(2 * np.log10(_USUAL[loss] / task.inputs.mean_squared_norm / np.median(task.weights)))
     if task.n_rows < 6:
         return float(10 ** (middle / 2))
     splits = task.folds(3)[: 1 if task.n_rows > 6000 else None]
