@@ -17,7 +17,7 @@ from benchmarks import commands
 from benchmarks.public_data import dataset, halves, path_of
 from benchmarks.runs import geometric_mean, kept, print_table
 from benchmarks.timing import apart, measure, seconds
-from labelcost.decision.distributions import distinct_sets
+from labelcost.costs.labels import distinct_sets
 from labelcost.methods.mds import embed
 
 SETS = ("yeast", "scene", "enron", "slashdot", "tmc2007", "imdb")

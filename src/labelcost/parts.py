@@ -5,6 +5,7 @@ array, a CSR matrix, another part, or a tuple or string-keyed dict of these; seq
 Each part checks its own fields in ``__post_init__``, so a file that disagrees with itself never reaches compiled code.
 """
 
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,6 +25,10 @@ class Part:
         cls.kind = kind
         if kind is not None:
             KINDS[kind] = cls
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the fields, and nothing that was cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def require(self, condition: object, problem: str) -> None:
         if not condition:

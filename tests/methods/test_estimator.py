@@ -67,6 +67,19 @@ def test_bad_parameters_are_refused_with_the_cause(name, params, message):
         quick(name, **params).fit(X, Y)
 
 
+def test_rules_at_prediction_replace_the_model_s_own_but_bans_by_row_add_to_them():
+    model, banned = quick("br", rules=lc.Rules(at_most=1)).fit(X, Y), Y == 0
+    assert model.predict(X, cost="5*fn + fp").sum(axis=1).max() == 1
+    assert model.predict(X, rules=lc.Rules(never=[0])).sum(axis=1).max() > 1
+    labels = model.predict(X, rules=lc.Rules(banned=banned))
+    assert labels.sum(axis=1).max() == 1 and not labels[banned].any()
+
+
+def test_random_paths_that_would_take_hours_are_refused_at_once():
+    with pytest.raises(lc.InputError, match="Lower n_rounds"):
+        lc.UniformFilterTree().fit(*problem(6000, 1000))
+
+
 @pytest.mark.parametrize("n_labels", [2, 5])
 def test_scikit_learn_s_tools_work(n_labels):
     labels = Y[:, :n_labels]

@@ -86,6 +86,7 @@ def parse(formula: str) -> Term:
         raise InputError(f'cost "{_short(formula)}": {error}') from None
 
 
+@lru_cache(maxsize=256)
 def _tree(formula: str) -> ast.expr:
     if len(formula) > MAX_FORMULA_LENGTH:
         raise InputError(f"the cost formula has {len(formula):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
+from labelcost.costs.labels import distinct_sets
 from labelcost.errors import InputError
 from labelcost.threads import row_blocks, stop_if_cancelled
 
@@ -29,7 +30,7 @@ class FunctionCost(Cost):
             stop_if_cancelled()
             # Wide copies: the function can neither overflow them nor change the originals.
             block = truth[rows].astype(np.int64), predicted[rows].astype(np.int64)
-            values[rows] = self._at_once(*block) if self._takes_matrices else list(map(self._one, *block))
+            values[rows] = self._at_once(*block) if self._takes_matrices else self._one_by_one(*block)
         if not np.isfinite(values).all():
             row = np.flatnonzero(~np.isfinite(values))[0]
             raise self.refuse(f"is {values[row]}", truth[row], predicted[row])
@@ -41,6 +42,10 @@ class FunctionCost(Cost):
             pairs = np.repeat(truth[rows], len(predicted), axis=0), np.tile(predicted, (len(truth[rows]), 1))
             values[rows] = self.of_pairs(*pairs).reshape(values[rows].shape)
         return values
+
+    def _one_by_one(self, truth: Array, predicted: Array) -> Array:
+        pairs, which = distinct_sets(np.hstack([truth, predicted]))
+        return np.array(list(map(self._one, *np.hsplit(pairs, 2))))[which]
 
     def _one(self, truth: Array, predicted: Array) -> float:
         value = self._call(truth, predicted)

@@ -31,6 +31,13 @@ def label_matrix(Y: Any, name: str = "Y") -> Array:
     return np.ascontiguousarray(cells, dtype=np.int8)
 
 
+def distinct_sets(Y: Array) -> tuple[Array, Array]:
+    """The distinct rows of `Y`, and which of them each row is."""
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return Y[first], which
+
+
 def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> Names:
     """The given names, else a data frame's, else the column numbers."""
     if n_labels > MAX_LABELS:

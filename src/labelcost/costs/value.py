@@ -11,7 +11,7 @@ from labelcost.parts import Part
 class Value(Part):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(
-            _same(mine, getattr(other, name)) for name, mine in self._fields().items()
+            _same(mine, getattr(other, name)) for name, mine in self.__getstate__().items()
         )
 
     def __hash__(self) -> int:
@@ -19,14 +19,8 @@ class Value(Part):
 
     def __repr__(self) -> str:
         defaults = {field.name: field.default for field in fields(self)}  # type: ignore[arg-type]
-        given = (f"{name}={value!r}" for name, value in self._fields().items() if not _same(value, defaults[name]))
+        given = (f"{name}={value!r}" for name, value in self.__getstate__().items() if not _same(value, defaults[name]))
         return f"{type(self).__name__}({', '.join(given)})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self._fields()  # Without what is cached.
-
-    def _fields(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def _set(self, field: str, value: object) -> None:
         """Put a field in its normal form, while the frozen value is being made."""

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs import Cost, Rules, get_cost
-from labelcost.costs.labels import label_matrix, names_of
+from labelcost.costs.labels import distinct_sets, label_matrix, names_of
 from labelcost.decision.averaged import tune_prices
 from labelcost.decision.decider import Decider, prepare
-from labelcost.decision.distributions import WeightedSets, distinct_sets
+from labelcost.decision.distributions import WeightedSets
 
 
 def best_constant(Y: Any, cost: Any, rules: Rules | None = None, sample_weight: Array | None = None) -> Array:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.compiled import kernel
+from labelcost.costs.labels import distinct_sets
 from labelcost.decision import independent
 
 _SAMPLES = 2000
@@ -126,13 +127,6 @@ def _add_up(starts: Array, members: Array, weights: Array, set_starts: Array, la
 def all_sets(n_labels: int) -> Array:
     """Set number i holds label j if bit j of i is 1."""
     return (np.arange(2**n_labels)[:, None] >> np.arange(n_labels) & 1).astype(np.int8)
-
-
-def distinct_sets(Y: Array) -> tuple[Array, Array]:
-    """The distinct rows of `Y`, and which of them each row is."""
-    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
-    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-    return Y[first], which
 
 
 @lru_cache(maxsize=2)

@@ -6,9 +6,9 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs import FormulaCost, Rules
-from labelcost.costs.labels import label_matrix
+from labelcost.costs.labels import distinct_sets, label_matrix
 from labelcost.decision import Decider, Marginals
-from labelcost.decision.distributions import all_sets, distinct_sets
+from labelcost.decision.distributions import all_sets
 from labelcost.errors import InputError
 from labelcost.methods.embeddings import CodingEstimator
 from labelcost.methods.mds import Embedding, embed

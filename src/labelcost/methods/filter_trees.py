@@ -7,11 +7,14 @@ Each is a chain of classifiers, one a label, that has learnt the cost in. `order
 from typing import Any
 
 from labelcost.costs import Rules
+from labelcost.errors import InputError
 from labelcost.methods.estimator import Estimator, LearnerMixin
 from labelcost.methods.filter_training import train_bottom_up, train_top_down
 from labelcost.methods.parameters import label_order, number, whole_number
 from labelcost.methods.task import Task
 from labelcost.models.model import Model
+
+_MOST_RANDOM_WORK = 2e14
 
 
 class _BottomUp(LearnerMixin, Estimator):
@@ -19,7 +22,14 @@ class _BottomUp(LearnerMixin, Estimator):
     order: Any
 
     def _fit_rounds(self, task: Task, uniform_share: float) -> Model:
-        plan = label_order(self.order, task), whole_number("n_rounds", self.n_rounds), uniform_share
+        n_rounds = whole_number("n_rounds", self.n_rounds)
+        # A random path has half the labels on, and every layer adds up the links of each.
+        if uniform_share * task.n_rows * n_rounds * (n_rounds - 1) * task.n_labels**3 > _MOST_RANDOM_WORK:
+            raise InputError(
+                f"{n_rounds} rounds of random paths through {task.n_labels:,} labels for {task.n_rows:,} rows would "
+                "take hours. Lower n_rounds, or use CondensedFilterTree with uniform_share=0."
+            )
+        plan = label_order(self.order, task), n_rounds, uniform_share
         learner = self._learner(task, lambda train, learner: train_bottom_up(train, learner, *plan)[0], "squared_hinge")
         model, self.round_costs_ = train_bottom_up(task, learner, *plan)
         return model

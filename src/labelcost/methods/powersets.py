@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from labelcost.arrays import Array
 from labelcost.costs import Rules
-from labelcost.decision.distributions import distinct_sets
+from labelcost.costs.labels import distinct_sets
 from labelcost.errors import InputError
 from labelcost.methods.estimator import DistributionEstimator, Estimator, Learner, LearnerMixin
 from labelcost.methods.parameters import one_of, whole_number

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, Rules
-from labelcost.decision.distributions import distinct_sets
+from labelcost.costs.labels import distinct_sets
 from labelcost.learners.inputs import Inputs
 
 _MOST_COPIES_TO_MERGE = 4

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,14 +49,8 @@ class Predictor(Part, kind="models.predictor"):
     def predict(self, X: Matrix, cost: Any = None, rules: Rules | None = None, n_jobs: int | None = None) -> Array:
         if not isinstance(self.model, Reduction):
             return self.decide(X, cost, rules, n_jobs=n_jobs).labels
-        model, (asked, rules) = self.model, self._terms(cost, rules)
-        if cost is not None and replace(asked, rules=None) != replace(self.cost, rules=None):
-            raise InputError(
-                f'this model has learnt its cost, "{self.cost}", and cannot predict for another. '
-                "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
-            )
-        X = feature_matrix(X, self.n_features)
-        nearest_legal = Decider(FormulaCost("hamming", label_names=self.label_names), rules)
+        model, X = self.model, feature_matrix(X, self.n_features)
+        nearest_legal = self._own_decider if cost is None and rules is None else self._decider(cost, rules)
         legal = nearest_legal.legal
         nearest_legal.check_rows(X.shape[0])
 
@@ -79,9 +74,9 @@ class Predictor(Part, kind="models.predictor"):
         runner_up: bool = False,
         n_jobs: int | None = None,
     ) -> Decision:
-        model, (asked, rules) = self._distribution_model(), self._terms(cost, rules)
-        decider = Decider(asked if asked.per_row else self.stand_ins.get(str(asked), asked), rules, runner_up)
-        X = feature_matrix(X, self.n_features)
+        model, X = self._distribution_model(), feature_matrix(X, self.n_features)
+        is_usual = cost is None and rules is None and not runner_up
+        decider = self._own_decider if is_usual else self._decider(cost, rules, runner_up)
 
         def block(rows: slice) -> tuple[slice, Decision]:
             return rows, decider.decide(model.distribution(_rows_of(X, rows), decider.cost), rows.start)
@@ -92,10 +87,28 @@ class Predictor(Part, kind="models.predictor"):
         model, X = self._distribution_model(), feature_matrix(X, self.n_features)
         return self._stacked(lambda rows: model.marginals(_rows_of(X, rows)), X, n_jobs, np.float64)
 
-    def _terms(self, cost: Any, rules: Rules | None) -> tuple[Cost, Rules | None]:
-        """New rules, given directly or in a cost file, take the place of the model's own."""
-        asked, rules = prepare(replace(self.cost, rules=None) if cost is None else cost, rules, self.label_names)
-        return asked, rules or self.rules
+    @cached_property
+    def _own_decider(self) -> Decider:
+        return self._decider(None, None)
+
+    def _decider(self, cost: Any, rules: Rules | None, runner_up: bool = False) -> Decider:
+        """New rules, given directly or in a cost file, replace the model's own. Bans by row alone add to them.
+
+        A reduction decides only to obey rules, by changing as few labels as it can.
+        """
+        own = replace(self.cost, rules=None)
+        asked, rules = prepare(own if cost is None else cost, rules, self.label_names)
+        if rules and self.rules and rules.banned is not None and rules == Rules(banned=rules.banned):
+            rules = self.rules.joined(rules)
+        if isinstance(self.model, Reduction):
+            if replace(asked, rules=None) != own:
+                raise InputError(
+                    f'this model has learnt its cost, "{self.cost}", and cannot predict for another. '
+                    "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
+                )
+            asked = FormulaCost("hamming", label_names=self.label_names)
+        stand_in = asked if asked.per_row else self.stand_ins.get(str(asked), asked)
+        return Decider(stand_in, rules or self.rules, runner_up)
 
     def _distribution_model(self) -> DistributionModel:
         if not isinstance(self.model, DistributionModel):

@@ -47,7 +47,7 @@ class Encoder:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, Part) and value.kind:
-            encoded = {field.name: self.encode(getattr(value, field.name)) for field in fields(value)}  # type: ignore[arg-type]
+            encoded = {name: self.encode(item) for name, item in value.__getstate__().items()}
             return {"kind": value.kind, "fields": encoded}
         if sparse.issparse(value):
             matrix = sparse.csr_matrix(value)
