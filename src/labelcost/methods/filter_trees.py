@@ -8,12 +8,13 @@ from typing import Any
 
 from labelcost.costs import Rules
 from labelcost.errors import InputError
-from labelcost.methods.estimator import Estimator, LearnerMixin
+from labelcost.methods.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.filter_training import train_bottom_up, train_top_down
 from labelcost.methods.parameters import label_order, number, whole_number
 from labelcost.methods.task import Task
 from labelcost.models.model import Model
 
+_ROUNDS_TO_CHOOSE_C = 3
 _MOST_RANDOM_WORK = 2e14
 
 
@@ -29,9 +30,13 @@ class _BottomUp(LearnerMixin, Estimator):
                 f"{n_rounds} rounds of random paths through {task.n_labels:,} labels for {task.n_rows:,} rows would "
                 "take hours. Lower n_rounds, or use CondensedFilterTree with uniform_share=0."
             )
-        plan = label_order(self.order, task), n_rounds, uniform_share
-        learner = self._learner(task, lambda train, learner: train_bottom_up(train, learner, *plan)[0], "squared_hinge")
-        model, self.round_costs_ = train_bottom_up(task, learner, *plan)
+        order = label_order(self.order, task)
+
+        def trial(train: Task, learner: Learner) -> Model:
+            return train_bottom_up(train, learner, order, min(n_rounds, _ROUNDS_TO_CHOOSE_C), uniform_share)[0]
+
+        learner = self._learner(task, trial, "squared_hinge")
+        model, self.round_costs_ = train_bottom_up(task, learner, order, n_rounds, uniform_share)
         return model
 
 
