@@ -20,13 +20,13 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_print_what_the_page_says(page, tmp_path):
     environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-    session = ""
+    script = ""
     for language, title, code, shown in BLOCK.findall(page.read_text("utf-8")):
         if language == "toml":
             (tmp_path / (title.partition("=")[2].strip('"') or "example.toml")).write_text(code)
             continue
-        session += code if language == "python" else ""  # A Python block may use the names of those before it.
-        command = [sys.executable, "-c", session] if language == "python" else ["sh", "-ec", code]
+        script += code if language == "python" else ""  # A Python block may use the names of those before it.
+        command = [sys.executable, "-c", script] if language == "python" else ["sh", "-ec", code]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stderr
         assert done.stdout.endswith(shown), code

@@ -30,6 +30,7 @@ def fitted(name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 def test_passes_the_checks_of_scikit_learn(name):
     results = check_estimator(quick(name), on_fail=None)
     assert len(results) > 40

@@ -1,10 +1,9 @@
-"""A scikit-learn estimator in the built-in learner's place. What it fits can be pickled, but not saved as arrays."""
+"""A scikit-learn estimator in the built-in learner's place."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -12,12 +11,17 @@ from sklearn.utils.validation import has_fit_parameter
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
-from labelcost.learners.chain import Chain, Step
+from labelcost.learners.foreign_parts import (
+    FittedClassifier,
+    FittedRegressor,
+    ForeignChain,
+    ForeignClasses,
+    ForeignMap,
+    beside,
+)
 from labelcost.learners.inputs import Inputs
 from labelcost.learners.layers import Patience
-from labelcost.learners.linear_map import CERTAIN
 from labelcost.learners.paths import Nodes
-from labelcost.learners.scorer import Scorer
 from labelcost.threads import run_jobs
 
 
@@ -31,40 +35,40 @@ class ForeignLearner:
         if not hasattr(self.estimator, "fit") or not hasattr(self.estimator, "get_params"):
             raise InputError(f"estimator must be a scikit-learn estimator or None, not {self.estimator!r:.80}.")
 
-    def binary(self, inputs: Inputs, Y: Array) -> "ForeignMap":
+    def binary(self, inputs: Inputs, Y: Array) -> ForeignMap:
         models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), Y.T, self.n_jobs)
         return ForeignMap(tuple(models), inputs.X.shape[1], Y.shape[1])
 
-    def chain(self, inputs: Inputs, Y: Array) -> "ForeignChain":
-        def fit(layer: int) -> "_Classifier":
-            return self.classifier(_beside(inputs.X, Y[:, :layer]), Y[:, layer], inputs.weights)
+    def chain(self, inputs: Inputs, Y: Array) -> ForeignChain:
+        def fit(layer: int) -> FittedClassifier:
+            return self.classifier(beside(inputs.X, Y[:, :layer]), Y[:, layer], inputs.weights)
 
         return ForeignChain(list(run_jobs(fit, range(Y.shape[1]), self.n_jobs)), inputs.X.shape[1])
 
     def layers(self, inputs: Inputs, n_labels: int, most_paths: int) -> "ForeignLayers":
         return ForeignLayers(self, inputs.X, n_labels)
 
-    def multiclass(self, inputs: Inputs, classes: Array, n_classes: int) -> "ForeignClasses":
+    def multiclass(self, inputs: Inputs, classes: Array, n_classes: int) -> ForeignClasses:
         models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), classes.T, self.n_jobs)
         return ForeignClasses(tuple(models), inputs.X.shape[1], n_classes)
 
-    def regress(self, inputs: Inputs, targets: Array) -> "ForeignMap":
+    def regress(self, inputs: Inputs, targets: Array) -> ForeignMap:
         if is_classifier(self.estimator):
             if not np.isin(targets, (-1, 1)).all():
                 raise InputError(f"this method needs a regressor, and {self._name} is a classifier.")
             return self.binary(inputs, (targets > 0).astype(np.int8))
         together = get_tags(self.estimator).target_tags.multi_output and targets.shape[1] > 1
         columns = [targets] if together else list(targets.T)
-        models = run_jobs(lambda y: _Regressor(self._fit(inputs.X, y, inputs.weights)), columns, self.n_jobs)
+        models = run_jobs(lambda y: FittedRegressor(self._fit(inputs.X, y, inputs.weights)), columns, self.n_jobs)
         return ForeignMap(tuple(models), inputs.X.shape[1], targets.shape[1])
 
-    def classifier(self, X: Matrix, y: Array, weights: Array) -> "_Classifier":
+    def classifier(self, X: Matrix, y: Array, weights: Array) -> FittedClassifier:
         if not is_classifier(self.estimator):
             raise InputError(f"this method needs a classifier, and {self._name} is not one.")
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         classes = np.unique(y).astype(np.intp) if len(y) else np.zeros(1, np.intp)
-        return _Classifier(self._fit(X, y.astype(np.intp), weights) if len(classes) > 1 else None, classes)
+        return FittedClassifier(self._fit(X, y.astype(np.intp), weights) if len(classes) > 1 else None, classes)
 
     def _fit(self, X: Matrix, y: Array, weights: Array) -> Any:
         model = clone(self.estimator)
@@ -87,97 +91,19 @@ class ForeignLearner:
         return type(self.estimator).__name__
 
 
-@dataclass(frozen=True)
-class _Regressor:
-    model: Any
-
-    def outputs(self, X: Matrix) -> Array:
-        return np.asarray(self.model.predict(X), dtype=np.float64)
-
-
-@dataclass(frozen=True)
-class _Classifier:
-    model: Any  # None where only one class was seen.
-    classes: Array
-
-    def outputs(self, X: Matrix) -> Array:
-        """The log odds of class 1."""
-        if self.model is not None and not hasattr(self.model, "predict_proba"):
-            return getattr(self.model, "decision_function", lambda X: 2.0 * self.model.predict(X) - 1)(X)
-        logs = self.log_probabilities(X, 2)
-        return logs[:, 1] - logs[:, 0]
-
-    def log_probabilities(self, X: Matrix, n_classes: int) -> Array:
-        logs = np.full((X.shape[0], n_classes), -CERTAIN)
-        if self.model is None:
-            logs[:, self.classes] = 0
-        elif hasattr(self.model, "predict_proba"):
-            logs[:, self.classes] = np.log(np.maximum(self.model.predict_proba(X), np.exp(-CERTAIN)))
-        else:
-            logs[np.arange(len(logs)), self.model.predict(X)] = 0
-        return logs
-
-
-@dataclass(frozen=True, eq=False)
-class ForeignMap(Scorer):
-    models: tuple[_Classifier | _Regressor, ...]
-    n_features: int
-    n_outputs: int
-
-    def outputs(self, X: Matrix) -> Array:
-        return np.column_stack([model.outputs(X) for model in self.models])
-
-
-@dataclass(frozen=True, eq=False)
-class ForeignClasses(Scorer):
-    models: tuple[_Classifier, ...]
-    n_features: int
-    n_classes: int
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_classes * len(self.models)
-
-    def outputs(self, X: Matrix) -> Array:
-        logs = [model.log_probabilities(X, self.n_classes) for model in self.models]
-        return np.stack(logs, axis=2).reshape(X.shape[0], -1)
-
-
-@dataclass(frozen=True, eq=False)
-class ForeignChain(Chain):
-    models: list[_Classifier]
-    width: int
-
-    @property
-    def n_features(self) -> int:
-        return self.width
-
-    @property
-    def n_labels(self) -> int:
-        return len(self.models)
-
-    def stepper(self, X: Matrix) -> Step:
-        def step(rows: Array, prefixes: Array) -> Array:
-            keys = np.column_stack([rows, np.packbits(prefixes.astype(bool), axis=1)])
-            _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-            return self.models[prefixes.shape[1]].outputs(_beside(X[rows[first]], prefixes[first]))[which.ravel()]
-
-        return step
-
-
 class ForeignLayers:
     """The counterpart of `LinearLayers`."""
 
     def __init__(self, learner: ForeignLearner, X: Matrix, n_labels: int) -> None:
         self._learner, self._X = learner, X
-        self._chain = ForeignChain([_Classifier(None, np.zeros(1, np.intp))] * n_labels, X.shape[1])
+        self._chain = ForeignChain([FittedClassifier(None, np.zeros(1, np.intp))] * n_labels, X.shape[1])
         self._step = self._chain.stepper(X)
 
     def fix(self, layer: int, on: bool) -> None:
-        self._chain.models[layer] = _Classifier(None, np.array([int(on)]))
+        self._chain.models[layer] = FittedClassifier(None, np.array([int(on)]))
 
     def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> None:
-        X = _beside(self._X[nodes.rows], nodes.prefixes())
+        X = beside(self._X[nodes.rows], nodes.prefixes())
         self._chain.models[nodes.layer] = self._learner.classifier(X, pull > 0, np.abs(pull))
 
     def decide(self, nodes: Nodes) -> Array:
@@ -195,10 +121,3 @@ class ForeignLayers:
 
     def fitted(self) -> ForeignChain:
         return self._chain
-
-
-def _beside(X: Matrix, prefixes: Array) -> Matrix:
-    """A scikit-learn estimator takes one matrix, so here alone the earlier labels are stacked on X."""
-    if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_matrix(prefixes, dtype=X.dtype)], format="csr")
-    return np.hstack([X, prefixes.astype(X.dtype)])

@@ -1,4 +1,4 @@
-"""What all estimators share: scikit-learn's contract, the checks of input, and prediction."""
+"""What all estimators share: scikit-learn's contract, the choice of learner, and prediction."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Rules, get_cost
-from labelcost.costs.labels import label_matrix, names_of
+from labelcost.costs.labels import names_of
 from labelcost.decision import Decision, prepare
-from labelcost.errors import InputError, listing, warn
+from labelcost.errors import InputError
 from labelcost.learners.foreign import ForeignLearner
 from labelcost.learners.linear import LinearLearner
 from labelcost.methods.parameters import number, seed_of
 from labelcost.methods.record import EstimatorRecord, record_of
+from labelcost.methods.targets import labels_and_classes, remark_on_labels, row_weights
 from labelcost.methods.task import Task
 from labelcost.methods.tuning import choose_C, prices_for_averaged_f1
 from labelcost.models.features import feature_matrix
@@ -43,8 +43,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         thread_count(self.n_jobs)
         self.__dict__.pop("predictor_", None)
         X = self._features(X, reset=True)
-        Y, classes = _labels(y, X.shape[0])
-        weights = _weights(sample_weight, len(Y))
+        Y, classes = labels_and_classes(y, X.shape[0])
+        weights = row_weights(sample_weight, len(Y))
         cost = get_cost(self.cost)
         if label_names is None and not hasattr(y, "columns"):
             label_names = cost.label_names
@@ -56,7 +56,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         task = Task(X, Y, weights, cost, rules, seed_of(self.random_state), self.n_jobs, bool(self.verbose))
         if not weights.all():
             task = replace(task.subset(np.flatnonzero(weights)), verbose=task.verbose)
-        _remark_on_labels(task)
+        remark_on_labels(task)
         with one_blas_thread():
             predictor = self._fit_predictor(task if getattr(self, "estimator", None) is not None else task.canonical())
         self.classes_, self.predictor_ = classes, predictor
@@ -154,55 +154,3 @@ class DistributionEstimator(Estimator):
         """The label sets of `predict` with their expected costs, and on request the next cheapest sets."""
         X = self._features(X)
         return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)
-
-
-def _labels(y: Any, n_rows: int) -> tuple[Array, Array]:
-    """The label matrix and `classes_`. One column of two classes is an ordinary binary problem."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None.")
-    y = y if hasattr(y, "toarray") else np.asarray(y, dtype=object if isinstance(y, list) and _ragged(y) else None)
-    if y.ndim == 1:
-        if len(y) and isinstance(y[0], list | tuple | set):
-            raise InputError("y must be a matrix of 0 and 1. For lists of label names, use labelcost.Tagger.")
-        if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
-            raise InputError("Unknown label type: y holds continuous values, and labels must be 0 or 1.")
-        classes = np.unique(y)
-        if len(classes) > 2:
-            raise InputError("Only binary classification is supported for a 1-D y. Give one 0/1 column a label.")
-        Y = (y == classes[-1]).astype(np.int8)[:, None]
-    else:
-        Y = label_matrix(y)
-        # Not arange(K), which breaks the AUC scorers at K = 2, nor a list, which breaks cross_val_predict.
-        classes = np.tile([0, 1], (Y.shape[1], 1))
-    if len(Y) != n_rows:
-        raise InputError(f"X has {n_rows} rows but Y has {len(Y)}: row {min(n_rows, len(Y))} has no partner.")
-    return Y, classes
-
-
-def _ragged(rows: list[Any]) -> bool:
-    return len({len(row) if isinstance(row, list | tuple | set) else -1 for row in rows}) > 1
-
-
-def _weights(sample_weight: Any, n_rows: int) -> Array:
-    weights = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
-    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(wrong):
-        raise InputError(f"sample_weight is {weights[wrong[0]]} at row {wrong[0]}. Weights are finite, 0 or more.")
-    if not weights.any():
-        raise InputError("every sample weight is zero, so there is nothing to learn from.")
-    return weights
-
-
-def _remark_on_labels(task: Task) -> None:
-    names = np.array(task.cost.label_names, dtype=object)
-    constant = [
-        f"{word} present: {listing(names[task.fixed == sign])}"
-        for word, sign in (("never", -1), ("always", 1))
-        if (task.fixed == sign).any()
-    ]
-    if constant:
-        warn(f"Some labels are constant in training, and get a constant prediction ({'; '.join(constant)}).")
-    if task.rules and (illegal := (~task.rules.bind(names.tolist()).allows(task.Y)).sum()):
-        warn(f"{illegal} of {task.n_rows} training rows break the rules. They are kept: rules bind predictions only.")
