@@ -15,6 +15,18 @@ def ours(name, **params):
     return make
 
 
+class UnitRows:
+    """Our binary relevance with napkinxc's default penalty, which is C = 10 on rows of length 1."""
+
+    def fit(self, X, Y):
+        squares = X.multiply(X).sum() if sparse.issparse(X) else np.square(X).sum()
+        self.model = ours("br", C=10 * X.shape[0] / squares, cost="hamming")().fit(X, Y)
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+
 def one_vs_rest():
     from benchmarks.baselines import one_vs_rest
 
@@ -91,7 +103,7 @@ def multilearn(name):
 
 
 class _TolerantLogistic:
-    """liblinear, or a constant where a label is constant."""
+    """Logistic regression, or a constant where there is one class."""
 
     def __init__(self, **params):
         self.params = params or {"solver": "liblinear"}
@@ -100,12 +112,12 @@ class _TolerantLogistic:
         return {}
 
     def fit(self, X, y):
-        self.only = y[0] if len(np.unique(y)) == 1 else None
-        self.model = _logistic(**self.params).fit(X, y) if self.only is None else None
+        self.classes_ = np.unique(y)
+        self.model = _logistic(**self.params).fit(X, y) if len(self.classes_) > 1 else None
         return self
 
     def predict(self, X):
-        return np.full(X.shape[0], self.only) if self.model is None else self.model.predict(X)
+        return np.full(X.shape[0], self.classes_[0]) if self.model is None else self.model.predict(X)
 
 
 class _Overlapping:
@@ -134,6 +146,7 @@ CONTESTANTS = {
     "multilearn LP": multilearn("lp"),
     "multilearn RAkEL": multilearn("rakel"),
     "BR": ours("br", C=1, cost="hamming"),
+    "BR with napkinxc's C": UnitRows,
     "CFT": ours("cft", C=0.01),
     "PCC": ours("pcc", C=0.1),
     "CLEMS": ours("clems"),

@@ -37,7 +37,7 @@ def ratio(contestant, name, what="fit", peer="OvR"):
 def linear():
     for what in ("fit", "predict", "one row", "memory", "hamming", "f1"):
         rows = []
-        for contestant in ("BR", "CFT", "PCC", *PEERS):
+        for contestant in ("BR", "BR with napkinxc's C", "CFT", "PCC", *PEERS):
             ratios = [ratio(contestant, name, what) for name in SETS]
             cells = *ratios, geometric_mean(ratios), ratio(contestant, "cal500", what)
             rows.append([contestant, *(f"{cell:.2f}" if cell >= 0.1 else f"{cell:.3f}" for cell in cells)])
