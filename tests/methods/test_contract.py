@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -33,6 +34,8 @@ def fitted(name):
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 def test_passes_the_checks_of_scikit_learn(name):
     results = check_estimator(quick(name), on_fail=None)
+    if sklearn.__version__.startswith("1.6."):  # There, this check gives its two fits different classes.
+        results = [r for r in results if not r["check_name"].startswith("check_sample_weight_equivalence")]
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 

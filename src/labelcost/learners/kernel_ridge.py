@@ -1,6 +1,7 @@
 """Kernel ridge regression with a Gaussian kernel, whose leave-one-out predictions have a closed form."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -51,7 +52,7 @@ def fit_kernel_ridge(
     gamma = float(np.float32(sharpness / max(sample.squared_distances(sample).mean(), 1e-12)))
     if len(points) <= n_landmarks:
         landmarks = points
-        values, basis = linalg.eigh(root * _kernel(points, points, gamma, np.float32) * root.T, driver="evd")
+        values, basis = _eigen(root * _kernel(points, points, gamma, np.float32) * root.T)
         values = np.maximum(values, 0)
     else:
         landmarks = points.take(np.sort(rng.permutation(len(points))[:n_landmarks]))
@@ -79,6 +80,11 @@ def _kernel(points: Points, landmarks: Points, gamma: float, dtype: type) -> Arr
     return values
 
 
+def _eigen(symmetric: Array) -> tuple[Array, Array]:
+    # The quick driver fails on a single number in scipy 1.13.
+    return linalg.eigh(symmetric, driver="evd" if len(symmetric) > 1 else None)
+
+
 def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_jobs: int | None) -> tuple[Array, ...]:
     """The eigenvalues and eigenvectors of the approximate kernel, and the map from its solutions to coefficients."""
     inner = _kernel(landmarks, landmarks, gamma, np.float64) + 1e-3 * np.eye(len(landmarks))
@@ -89,7 +95,7 @@ def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_job
         basis[rows] = (root[rows] * _kernel(points.take(rows), landmarks, gamma, np.float32)) @ whiten
         return basis[rows].T @ basis[rows]
 
-    values, vectors = linalg.eigh(sum(run_jobs(gram, blocks, n_jobs)), driver="evd")
+    values, vectors = _eigen(reduce(np.add, run_jobs(gram, blocks, n_jobs)))
     values = np.maximum(values, 1e-3)
     scaled = vectors / np.sqrt(values)
     list(run_jobs(lambda rows: np.copyto(basis[rows], basis[rows] @ scaled), blocks, n_jobs))

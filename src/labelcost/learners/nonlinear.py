@@ -1,6 +1,8 @@
 """The built-in non-linear regressors: a forest, kernel ridge, and their blend."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from labelcost.learners.view import View, fit_view
 from labelcost.progress import track
 
 LEARNERS = ("forest", "kernel", "blend")
+_ROWS_FOR_TWO_KERNELS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +83,23 @@ class BlendedRegressor(Scorer, kind="learners.blended_regressor"):
 
 
 def fit_nonlinear(name: str, inputs: Inputs, targets: Array, seed: int, n_jobs: int | None, verbose: bool) -> Scorer:
-    fits = [fit for kind, fit in (("forest", _forest), ("kernel", _kernel)) if name in (kind, "blend")]
-    fitted = [fit(inputs, targets, seed, n_jobs) for fit in track(fits, "Fitting the regressor", verbose)]
-    if len(fitted) == 1:
-        return fitted[0][0]
-    (forest, first), (kernel, second) = fitted
-    # The share with the least error on left-out rows, drawn a little towards a half.
-    apart = (first - second) * inputs.weights[:, None]
-    share = np.clip(np.vdot(apart, targets - second) / max(np.vdot(apart, first - second), 1e-30), 0, 1) * 0.8 + 0.1
-    return BlendedRegressor((forest, kernel), np.array([share, 1 - share]))
+    view, given = fit_view(inputs), (inputs, targets, seed, n_jobs)
+    fits = [partial(_forest, *given)] if name != "kernel" else []
+    fits += [partial(_kernel, view, 1.0, *given)] if name != "forest" else []
+    if name == "blend" and len(view.idf) and len(inputs.weights) <= _ROWS_FOR_TWO_KERNELS:
+        # Where a few common words decide, a nearly linear kernel with no IDF does better.
+        fits.append(partial(_kernel, replace(view, idf=np.ones_like(view.idf)), 0.3, *given))
+    members, left_out = zip(*(fit() for fit in track(fits, "Fitting the regressor", verbose)), strict=True)
+    return members[0] if len(members) == 1 else BlendedRegressor(members, _shares(left_out, targets, inputs.weights))
+
+
+def _shares(left_out: Sequence[Array], targets: Array, weights: Array) -> Array:
+    """Halfway between equal shares and those with the least error on left-out rows."""
+    from scipy.optimize import nnls
+
+    root = np.sqrt(weights / weights.sum())[:, None]
+    best = nnls(np.column_stack([(outputs * root).ravel() for outputs in left_out]), (targets * root).ravel())[0] + 1e-9
+    return (best / best.sum() + 1 / len(best)) / 2
 
 
 def _forest(inputs: Inputs, targets: Array, seed: int, n_jobs: int | None) -> tuple[Scorer, Array]:
@@ -100,7 +111,10 @@ def _forest(inputs: Inputs, targets: Array, seed: int, n_jobs: int | None) -> tu
     return ForestRegressor(inputs.scaling, forest, rows[first]), forest.shares(inputs.points, left_out) @ rows[first]
 
 
-def _kernel(inputs: Inputs, targets: Array, seed: int, n_jobs: int | None) -> tuple[Scorer, Array]:
-    view = fit_view(inputs)
-    ridge, left_out = fit_kernel_ridge(view.points(inputs.X), targets, inputs.weights, seed=seed, n_jobs=n_jobs)
+def _kernel(
+    view: View, sharpness: float, inputs: Inputs, targets: Array, seed: int, n_jobs: int | None
+) -> tuple[Scorer, Array]:
+    ridge, left_out = fit_kernel_ridge(
+        view.points(inputs.X), targets, inputs.weights, sharpness=sharpness, seed=seed, n_jobs=n_jobs
+    )
     return KernelRegressor(view, ridge), left_out

@@ -144,7 +144,7 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
         cost: Any = "f1",
         rules: Rules | None = None,
         inference: str = "auto",
-        n_samples: int = 256,
+        n_samples: int = 512,
         beam_width: int = 16,
         order: Any = None,
         estimator: Any = None,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelcost.arrays import Array
 from labelcost.costs import FormulaCost
 from labelcost.decision.averaged import tune_prices
 from labelcost.learners.linear import LinearLearner
@@ -28,20 +29,23 @@ def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> floa
     splits = task.folds(3)[: 1 if task.n_rows > 6000 else None]
     folds = [(task.subset(train), task.subset(held)) for train, held in splits]
 
-    def held_out_cost(job: tuple[int, tuple[Task, Task]]) -> float:
+    def held_out_costs(job: tuple[int, tuple[Task, Task]]) -> Array:
         step, (train, held) = job
         labels = Predictor(fit(train, 10 ** (step / 2)), task.cost, task.rules, {}).predict(held.X)
-        return float(held.weights @ task.cost.of_pairs(held.Y, labels))
+        return held.weights * task.cost.of_pairs(held.Y, labels)
 
-    costs: dict[int, float] = {}
+    costs: dict[int, Array] = {}
     steps, best = [middle, middle + 1, middle - 1], middle
     for _ in track(range(_MOST_TRIES - 2), "Choosing C", task.verbose):
-        found = list(run_jobs(held_out_cost, [(step, fold) for step in steps for fold in folds], task.n_jobs))
-        costs.update(zip(steps, np.reshape(found, (len(steps), -1)).sum(axis=1), strict=True))
-        best = min(costs, key=costs.__getitem__)
+        found = list(run_jobs(held_out_costs, [(step, fold) for step in steps for fold in folds], task.n_jobs))
+        costs.update(zip(steps, np.concatenate(found).reshape(len(steps), -1), strict=True))
+        best = min(costs, key=lambda step: costs[step].sum())
         steps = [step for step in (best - 1, best + 1) if step not in costs]
         if not steps:
             break
+    if loss == "logistic":  # Overconfidence is dear, so a smaller C wins if it is within a standard error.
+        extras = {step: of_rows - costs[best] for step, of_rows in costs.items()}
+        best = min(step for step, extra in extras.items() if extra.mean() <= extra.std() / np.sqrt(len(extra)))
     return float(10 ** (best / 2))
 
 

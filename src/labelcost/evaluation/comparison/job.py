@@ -70,16 +70,19 @@ class Job:
             start = time.perf_counter()
             model = self._fit(source, X_train, split.train, candidates[winner])
             fit_seconds = time.perf_counter() - start
-            for key, cost in ((key, cost) for key, cost in self.costs.items() if winners[key] == winner):
-                # Training rows first, so that loading compiled code is not timed as prediction.
-                train_cost = _mean(cost, source, seen, self._predict(model, X_train[: len(seen)], cost))
-                start = time.perf_counter()
-                predicted = self._predict(model, X_test, cost)
+            won = [(key, cost) for key, cost in self.costs.items() if winners[key] == winner]
+            for number, (key, cost) in enumerate(won):
+                if self.redecide or number == 0:
+                    # Training rows first, so that loading compiled code is not timed as prediction.
+                    on_seen = self._predict(model, X_train[: len(seen)], cost)
+                    start = time.perf_counter()
+                    predicted = self._predict(model, X_test, cost)
+                    predict_seconds = time.perf_counter() - start
                 outcome = {
-                    "predict_seconds": time.perf_counter() - start,
+                    "predict_seconds": predict_seconds,
                     "fit_seconds": fit_seconds,
                     "test_cost": _mean(cost, source, split.test, predicted),
-                    "train_cost": train_cost,
+                    "train_cost": _mean(cost, source, seen, on_seen),
                     "chosen": plain(candidates[winner]),
                     "error": None,
                 }
