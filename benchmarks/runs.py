@@ -28,9 +28,9 @@ def geometric_mean(values):
 
 
 def figure(value):
-    """Four digits that matter, as the papers give them."""
+    """About as many digits as the papers give."""
     size = abs(value)
-    return f"{value:.{1 if size >= 100 else 2 if size >= 10 else 3 if size >= 0.2 else 4}f}"
+    return f"{value:.{1 if size >= 100 else 2 if size >= 10 else 3 if size >= 0.14 else 4}f}"
 
 
 def print_table(header, rows):

@@ -26,7 +26,7 @@ PEERS = ("scikit-learn chain", "napkinxc BR", "LibMultiLabel", "multilearn BR")
 
 @cache
 def run(contestant, name, n_jobs=None):
-    key = f"speed/{name}-{contestant}-{n_jobs or 1}".replace(" ", "-")
+    key = f"speed/{name}-{contestant}-{n_jobs}".replace(" ", "-")
     return kept(key, lambda: apart(measure, contestant, *halves(name, 0), n_jobs))
 
 
@@ -79,7 +79,7 @@ def baselines():
 def threads():
     rows = []
     for contestant in ("CFT", "CLEMS", "Auto"):
-        one, two = run(contestant, "tmc2007"), run(contestant, "tmc2007", 2)
+        one, two = run(contestant, "tmc2007", 1), run(contestant, "tmc2007", 2)
         rows.append([contestant, f"{one['fit'] / two['fit']:.2f}", "yes" if one["labels"] == two["labels"] else "NO"])
     print_table(["Two threads on tmc2007", "times faster", "same labels"], rows)
 

@@ -16,13 +16,13 @@ from benchmarks.baselines import standardised
 from benchmarks.contestants import CONTESTANTS
 
 
-def seconds(job):
+def seconds(job, clock=time.process_time):
     """The result, and the least time of as many runs, up to five, as start within a second."""
     times, first = [], time.perf_counter()
     while len(times) < 5 and time.perf_counter() - first < 1:
-        start = time.perf_counter()
+        start = clock()
         result = job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return result, min(times)
 
 
@@ -39,6 +39,7 @@ def apart(function, *arguments):
 
 
 def measure(contestant, X, Y, X_test, Y_test, n_jobs=None):
+    """Times are CPU time, but for a fit with `n_jobs`, which goes by the clock."""
     warnings.simplefilter("ignore")
     X, X_test = standardised(X, X_test)
 
@@ -47,13 +48,12 @@ def measure(contestant, X, Y, X_test, Y_test, n_jobs=None):
 
     with threadpool_limits(1):
         make().fit(X[:60], Y[:60, np.argsort(-Y.sum(axis=0))[:12]]).predict(X_test[:5])  # Imports and compiled code.
-    with threadpool_limits(1):
-        before = peak_megabytes()
-        model, fit = seconds(lambda: make().fit(X, Y))
+    with threadpool_limits(1):  # Again, for the libraries that the first fit has loaded.
+        model, fit = seconds(lambda: make().fit(X, Y), time.perf_counter if n_jobs else time.process_time)
         labels, predict = seconds(lambda: model.predict(X_test))
         one_row = seconds(lambda: model.predict(X_test[:1]))[1]
     labels = (labels.toarray() if hasattr(labels, "toarray") else labels).astype(np.int8)
     times = {"fit": fit, "predict": predict, "one row": one_row}
     costs = {name: lc.get_cost(name).mean(Y_test, labels) for name in ("f1", "hamming")}
-    memory = {"memory": peak_megabytes(), "added memory": peak_megabytes() - before}
+    memory = {"memory": peak_megabytes()}
     return times | costs | memory | {"labels": zlib.crc32(labels.tobytes())}
