@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import labelcost as lc
@@ -31,16 +33,30 @@ def one_vs_rest(C=1.0):
 def _probabilities(model, X, Y, X_new):
     with warnings.catch_warnings(action="ignore"):
         model = clone(model).fit(X, Y)
-    if isinstance(model, OneVsRestClassifier):
-        return model.predict_proba(X_new)
+        if not isinstance(model, RandomForestClassifier):
+            return model.predict_proba(X_new)
     return np.column_stack([p @ classes for p, classes in zip(model.predict_proba(X_new), model.classes_, strict=True)])
 
 
+def _candidates(X, seed):
+    from lightgbm import LGBMClassifier
+
+    models = [one_vs_rest(C) for C in (0.003, 0.03, 0.3, 3, 30)]
+    if sparse.issparse(X) and (X.data >= 0).all() and not (X.data % 1).any():  # Counts, or words that are there or not.
+        # Rows of length 1 want a larger C.
+        models += [make_pipeline(TfidfTransformer(sublinear_tf=True), one_vs_rest(C)) for C in (0.3, 1, 3, 10, 30)]
+    boosted = OneVsRestClassifier(LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1))
+    return [*models, RandomForestClassifier(200, random_state=seed), boosted]
+
+
 def careful_baseline(X, Y, X_test, costs, seed):
-    """One-vs-rest at five values of C and a 200-tree forest, with the model and one threshold chosen for each cost by
-    3-fold validation. Gives the test labels for each cost, and the seconds that validation and one refit took."""
+    """One-vs-rest at five values of C, on the features and for counts on TF-IDF too, a 200-tree forest and LightGBM.
+
+    The model and one threshold are chosen for each cost by 3-fold validation. Gives the test labels for each cost, and
+    the seconds that validation and one refit took.
+    """
     X, X_test = standardised(X, X_test)
-    models = [*map(one_vs_rest, (0.003, 0.03, 0.3, 3, 30)), RandomForestClassifier(200, random_state=seed)]
+    models = _candidates(X, seed)
     start, held_out = time.process_time(), np.zeros((len(models), *Y.shape))
     for train, held in KFold(3, shuffle=True, random_state=seed).split(X):
         for number, model in enumerate(models):
