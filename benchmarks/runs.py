@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelcost.files import replacing
+from labelcost.io.files import replacing
 
 RESULTS = Path(__file__).parents[1] / "results"
 

@@ -18,7 +18,7 @@ from benchmarks.public_data import dataset, halves, path_of
 from benchmarks.runs import geometric_mean, kept, print_table
 from benchmarks.timing import apart, measure, seconds
 from labelcost.costs.labels import distinct_sets
-from labelcost.methods.mds import embed
+from labelcost.methods.embedding.mds import embed
 
 SETS = ("yeast", "scene", "enron", "slashdot", "tmc2007", "imdb")
 PEERS = ("scikit-learn chain", "napkinxc BR", "LibMultiLabel", "multilearn BR")

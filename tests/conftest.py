@@ -17,3 +17,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; set LABELCOST_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

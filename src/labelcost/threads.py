@@ -54,7 +54,7 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def row_blocks(n_rows: int, size: int) -> list[slice]:
+def row_chunks(n_rows: int, size: int) -> list[slice]:
     size = max(1, size)
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 

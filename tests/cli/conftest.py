@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from labelcost.cli import main
-from labelcost.tagger.tickets import COST_FILE, make_tickets
+from labelcost.demo.tickets import COST_FILE, make_tickets
 
 
 def _run(command, status=0):

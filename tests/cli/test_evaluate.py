@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tests.evaluation.synthetic import dataset, write_arff
+from tests.experiments.synthetic import dataset, write_arff
 
 
 def sets(run, model, flags=""):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import labelcost as lc
-from tests.evaluation.synthetic import wait_for
+from tests.experiments.synthetic import wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these faults are made with POSIX signals and limits")
 

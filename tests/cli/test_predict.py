@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import labelcost as lc
-from tests.evaluation.synthetic import dataset, write_arff
+from tests.experiments.synthetic import dataset, write_arff
 
 EXTRAS = "--probabilities --expected-cost --runner-up"
 

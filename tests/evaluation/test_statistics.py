@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from labelcost.evaluation.comparison.folder import failure
-from labelcost.evaluation.comparison.result import Comparison
+from labelcost.experiments.folder import failure
+from labelcost.experiments.result import Comparison
 
 
 def comparison(costs, cost="hamming"):

@@ -9,10 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from labelcost import InputError, LabelcostWarning
-from labelcost.data import streams
-from labelcost.data.tables import table
-from labelcost.features import read_training
-from tests.features.tables import CLEAN, HEADER, ROWS, delimited, dense, features, fitted
+from labelcost.features.reading import read_training
+from labelcost.io import streams, table
+from tests.tables import CLEAN, HEADER, ROWS, delimited, dense, features, fitted
 
 ARFF = (
     "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute n real\n@attribute c {r,g,b}\n@attribute s string\n@data\n"
@@ -70,7 +69,7 @@ def test_training_settles_what_one_new_row_cannot(write):
 @pytest.mark.parametrize("rows", ["02/03/2024;1\n13/01/2024;1\n", "2024-01-01;1.500\n2024-01-01;1.5\n"])
 def test_a_later_row_that_disproves_the_assumed_notation_is_refused(write, monkeypatch, rows):
     schema, _ = fitted(write("d;n;tags\n01/13/2024;1,5;a\n02/03/2024;2;b\n"))
-    monkeypatch.setattr(table, "_BLOCK_ROWS", 1)
+    monkeypatch.setattr(table, "_CHUNK_ROWS", 1)
     with pytest.raises(InputError, match="line 3"):
         features(schema, write("d;n\n" + rows))
 
@@ -83,8 +82,8 @@ def test_skipped_rows_are_mentioned_at_prediction(write):
 
 def test_batches_keep_order_and_memory_does_not_grow_with_the_rows(write, monkeypatch):
     schema, X = fitted(write(CLEAN))
-    monkeypatch.setattr(table, "_BLOCK_ROWS", 10 * len(ROWS))
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**13)
+    monkeypatch.setattr(table, "_CHUNK_ROWS", 10 * len(ROWS))
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 2**13)
     peaks = []
     for copies in (50, 250):
         path, seen = write(delimited([HEADER, *ROWS * copies])), 0
@@ -133,7 +132,8 @@ def test_parts_that_disagree_with_themselves_are_refused(write):
 
 def test_csv_needs_none_of_the_slow_imports(write):
     program = (
-        "import sys; from labelcost.features import read_training; read_training(sys.argv[1], 'tags').fit_schema();"
+        "import sys; from labelcost.features.reading import read_training;"
+        "read_training(sys.argv[1], 'tags').fit_schema();"
         "assert not {'sklearn', 'numba', 'polars', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, write(CLEAN)], check=True)

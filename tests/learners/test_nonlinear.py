@@ -5,8 +5,8 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
-from labelcost.learners import kernel_ridge
-from labelcost.learners.forest import grow_forest
+from labelcost.learners import kernel as kernel_ridge
+from labelcost.learners.forest.forest import grow_forest
 from labelcost.learners.points import Points
 
 RNG = np.random.default_rng(0)

@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 
 import labelcost as lc
 from labelcost.costs import Rules
-from labelcost.models.binary_codes import BCHCode, HammingOnRepetition, RepetitionCode
+from labelcost.methods.embedding.binary_codes import BCHCode, HammingOnRepetition, RepetitionCode
 from tests.definitions import every_set
 from tests.synthetic import problem
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import labelcost as lc
-from labelcost.store.encoding import Encoder, decode
+from labelcost.store.packing import Packer, unpack
 from tests.store.damage import FEATURES, VERSION_1, Unpacked
 from tests.store.samples import answers
 
@@ -24,8 +24,8 @@ nested = st.recursive(
 
 @given(nested, arrays(st.sampled_from([bool, np.int8, np.float32]), (2, 3), elements=st.booleans()))
 def test_values_round_trip(value, array):
-    encoder = Encoder()
-    back = decode(json.loads(json.dumps(encoder.encode((value, array)), allow_nan=False)), encoder.arrays.__getitem__)
+    packer = Packer()
+    back = unpack(json.loads(json.dumps(packer.pack((value, array)), allow_nan=False)), packer.arrays.__getitem__)
     assert back[0] == value and np.array_equal(back[1], array)
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 
 import labelcost as lc
-from labelcost.features import ReadOptions, read_training
+from labelcost.features.reading import read_training
+from labelcost.io.options import ReadOptions
 from labelcost.tagger.holdout import cost_on_held_out_rows, hold_out
 
 

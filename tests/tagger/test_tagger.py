@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import labelcost as lc
-from labelcost.tagger.tickets import COST_FILE, make_tickets
+from labelcost.demo.tickets import COST_FILE, make_tickets
 
 TRAIN, NEW = pd.DataFrame(make_tickets(400, 1)), pd.DataFrame(make_tickets(60, 2))
 

@@ -41,12 +41,12 @@ def compare(
     **passed_on: Any,
 ) -> None:
     """Compare methods under costs, on the same random splits."""
-    from labelcost.evaluation import comparison
-    from labelcost.evaluation.settings import parse_settings, parse_sweep
+    from labelcost.experiments import runner
+    from labelcost.methods.settings import parse_settings, parse_sweep
 
     for path in data:
         check_data(path, "compare")
-    result = comparison.compare(
+    result = runner.compare(
         list(data),
         params=parse_settings(params),
         tune=not no_tune,

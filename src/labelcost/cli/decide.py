@@ -20,8 +20,8 @@ def decide(probabilities: str, output: str | None, cost: str, as_json: bool, rea
 
     PROBABILITIES is a table with a column for each label. Id columns are passed through.
     """
+    from labelcost.io.answers import write_answers
     from labelcost.tagger.answers import Extras, decide_answers
-    from labelcost.tagger.output import write_answers
 
     check_data(probabilities, "decide")
     check_output(output, probabilities, cost)

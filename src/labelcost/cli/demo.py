@@ -17,7 +17,7 @@ def demo(as_json: bool) -> None:
     The tickets and the cost file are left in ./labelcost-demo. Edit them and run this again.
     """
     note("Training on synthetic support tickets. The first run also compiles the numeric code, and so takes longer.")
-    from labelcost.tagger.demo import run_demo
+    from labelcost.demo.run import run_demo
 
     result = run_demo(_FOLDER)
     if as_json:
@@ -35,7 +35,7 @@ def demo(as_json: bool) -> None:
 
 
 def _examples(result: dict[str, Any]) -> str:
-    from labelcost.evaluation.text_table import TextTable
+    from labelcost.reporting.text_table import TextTable
 
     lines = [f"The two models tag {result['changed']:,} of {result['rows']:,} new tickets differently."]
     for example in result["examples"]:
@@ -46,7 +46,7 @@ def _examples(result: dict[str, Any]) -> str:
 
 
 def _bills(result: dict[str, Any]) -> str:
-    from labelcost.evaluation.text_table import TextTable
+    from labelcost.reporting.text_table import TextTable
 
     blind, aware = result["models"]
     rows = [

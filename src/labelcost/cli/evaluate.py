@@ -32,9 +32,9 @@ def evaluate(
 
     The labels are looked for where they were in training, unless --labels says otherwise.
     """
-    from labelcost.evaluation.assessment_tables import criteria_table, label_table
-    from labelcost.evaluation.pages import require_extra
-    from labelcost.evaluation.report import write_report
+    from labelcost.reporting.assessment_tables import criteria_table, label_table
+    from labelcost.reporting.pages import require_extra
+    from labelcost.reporting.report import write_report
     from labelcost.tagger.assess import assess
     from labelcost.tagger.saved import SavedModel
 
@@ -56,7 +56,7 @@ def evaluate(
 
 def against_constant(title: str, cost_name: str, figures: dict[str, Any]) -> str:
     from labelcost.evaluation.metrics import cost_title
-    from labelcost.evaluation.text_table import TextTable, figure
+    from labelcost.reporting.text_table import TextTable, figure
 
     constant = listing(figures["constant_labels"], 4) or "no label"
     rows = [

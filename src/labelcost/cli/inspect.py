@@ -20,13 +20,14 @@ _MOST_LINES = 30
 @options.reading_options(options.FOR_TRAINING)
 def inspect(path: str, labels: str | None, as_json: bool, reading: Any) -> None:
     """Show what a data file, a model or a results folder holds."""
-    from labelcost.features import ReadOptions, summarise
+    from labelcost.features.reading import summarise
+    from labelcost.io.options import ReadOptions
     from labelcost.store import is_model_file
     from labelcost.tagger.saved import SavedModel
 
     check_exists(path)
     if os.path.isdir(path):
-        from labelcost.evaluation.comparison.folder import ResultsFolder
+        from labelcost.experiments.folder import ResultsFolder
 
         show_comparison(ResultsFolder(path).read(), as_json)
         return
@@ -40,7 +41,7 @@ def inspect(path: str, labels: str | None, as_json: bool, reading: Any) -> None:
 
 def roles_table(columns: list[dict[str, Any]]) -> str:
     """Each column's role. Of many columns, those with a common role are only counted."""
-    from labelcost.evaluation.text_table import TextTable
+    from labelcost.reporting.text_table import TextTable
 
     common = {role for role, n in Counter(column["role"] for column in columns).items() if n > 8}
     common = common if len(columns) > _MOST_LINES else set()
@@ -59,7 +60,7 @@ def roles_table(columns: list[dict[str, Any]]) -> str:
 
 
 def _data(path: str, facts: dict[str, Any]) -> list[str]:
-    from labelcost.evaluation.text_table import TextTable
+    from labelcost.reporting.text_table import TextTable
 
     sizes = f"{count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
     paragraphs = [f"{path}: {sizes}, {count(len(facts['labels']), 'label')}.", roles_table(facts["columns"])]
@@ -77,7 +78,7 @@ def _data(path: str, facts: dict[str, Any]) -> list[str]:
 
 
 def _model(path: str, facts: dict[str, Any]) -> list[str]:
-    from labelcost.evaluation.text_table import TextTable
+    from labelcost.reporting.text_table import TextTable
 
     facts = dict(facts)
     labels, prices, columns = facts.pop("labels"), facts.pop("prices"), facts.pop("columns")

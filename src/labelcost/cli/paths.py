@@ -4,7 +4,7 @@ import os
 from shlex import quote
 
 from labelcost.errors import InputError, suggestion
-from labelcost.files import check_writable
+from labelcost.io.files import check_writable
 
 
 def check_exists(path: str) -> None:

@@ -29,8 +29,8 @@ def predict(
     model: str, data: str, output: str | None, cost: str | None, jobs: int, as_json: bool, reading: Any, **extras: bool
 ) -> None:
     """Give each row of DATA its cheapest label set."""
+    from labelcost.io.answers import write_answers
     from labelcost.tagger.answers import Extras, predict_answers
-    from labelcost.tagger.output import write_answers
     from labelcost.tagger.saved import SavedModel
 
     check_model_and_data(model, data, "predict")

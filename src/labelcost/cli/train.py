@@ -62,7 +62,8 @@ def train(
     from sklearn.base import clone
 
     from labelcost.decision import prepare
-    from labelcost.features import ReadOptions, read_training
+    from labelcost.features.reading import read_training
+    from labelcost.io.options import ReadOptions
     from labelcost.store import save
     from labelcost.tagger.holdout import cost_on_held_out_rows, cost_out_of_fold, hold_out
     from labelcost.tagger.tagger import Tagger
@@ -105,7 +106,7 @@ def train(
 
 def _estimator(cost: str, seed: int, method: str, params: tuple[str, ...], effort: str | None, jobs: int) -> Any:
     from labelcost.costs import get_cost
-    from labelcost.evaluation.settings import parse_settings
+    from labelcost.methods.settings import parse_settings
     from labelcost.methods.table import get_method
     from labelcost.threads import thread_count
 

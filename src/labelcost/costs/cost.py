@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.costs.labels import Names, label_matrix, names_of, show_set
+from labelcost.costs.labels import LabelNames, label_matrix, names_of, show_set
 from labelcost.costs.rules import Rules
 from labelcost.costs.value import Value
 from labelcost.errors import InputError
@@ -21,7 +21,7 @@ class Cost(Value):
     """
 
     rules: Rules | None = None
-    label_names: Names | None = None
+    label_names: LabelNames | None = None
 
     per_row: ClassVar[bool] = True
 

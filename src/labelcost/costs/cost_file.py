@@ -12,9 +12,9 @@ from labelcost.costs.formula import AVERAGED, mentions
 from labelcost.costs.formula_cost import FormulaCost
 from labelcost.costs.prices import SIDES, Prices
 from labelcost.costs.rules import Rules
-from labelcost.data.encodings import decode_text
 from labelcost.errors import InputError, suggestion
-from labelcost.files import PathLike
+from labelcost.io.encodings import decode_text
+from labelcost.io.files import PathLike
 from labelcost.limits import MAX_COST_FILE_BYTES
 
 FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
 from labelcost.costs.labels import distinct_sets
 from labelcost.errors import InputError
-from labelcost.threads import row_blocks, stop_if_cancelled
+from labelcost.threads import row_chunks, stop_if_cancelled
 
 _CELLS_PER_CALL = 2**21
 
@@ -26,11 +26,11 @@ class FunctionCost(Cost):
 
     def of_pairs(self, truth: Array, predicted: Array) -> Array:
         values = np.empty(len(truth))
-        for rows in row_blocks(len(truth), _CELLS_PER_CALL // truth.shape[1]):
+        for rows in row_chunks(len(truth), _CELLS_PER_CALL // truth.shape[1]):
             stop_if_cancelled()
             # Wide copies: the function can neither overflow them nor change the originals.
-            block = truth[rows].astype(np.int64), predicted[rows].astype(np.int64)
-            values[rows] = self._at_once(*block) if self._takes_matrices else self._one_by_one(*block)
+            chunk = truth[rows].astype(np.int64), predicted[rows].astype(np.int64)
+            values[rows] = self._at_once(*chunk) if self._takes_matrices else self._one_by_one(*chunk)
         if not np.isfinite(values).all():
             row = np.flatnonzero(~np.isfinite(values))[0]
             raise self.refuse(f"is {values[row]}", truth[row], predicted[row])
@@ -38,7 +38,7 @@ class FunctionCost(Cost):
 
     def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
         values = np.empty((len(truth), len(predicted)))
-        for rows in row_blocks(len(truth), _CELLS_PER_CALL // max(1, predicted.size)):
+        for rows in row_chunks(len(truth), _CELLS_PER_CALL // max(1, predicted.size)):
             pairs = np.repeat(truth[rows], len(predicted), axis=0), np.tile(predicted, (len(truth[rows]), 1))
             values[rows] = self.of_pairs(*pairs).reshape(values[rows].shape)
         return values

@@ -11,7 +11,7 @@ from labelcost.errors import InputError, listing, suggestion
 from labelcost.limits import MAX_LABELS
 
 Label = str | int
-Names = tuple[str, ...]
+LabelNames = tuple[str, ...]
 
 
 def label_matrix(Y: Any, name: str = "Y") -> Array:
@@ -38,7 +38,7 @@ def distinct_sets(Y: Array) -> tuple[Array, Array]:
     return Y[first], which
 
 
-def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> Names:
+def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> LabelNames:
     """The given names, else a data frame's, else the column numbers."""
     if n_labels > MAX_LABELS:
         raise InputError(f"there are {n_labels:,} labels, and the limit is {MAX_LABELS:,}.")
@@ -60,10 +60,10 @@ def as_label(label: Any, place: str) -> Label:
     raise InputError(f"{place} holds {label!r}. A label is a name in quotes or a column number.")
 
 
-class Columns:
+class LabelIndex:
     """Finds a label's column by its name, by its name in any letter case, or by its number from 0."""
 
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: LabelNames) -> None:
         self._names = names
         self._exact = {name: column for column, name in enumerate(names)}
 
@@ -95,7 +95,7 @@ class Columns:
         return number
 
 
-def show_set(labels: Array, names: Names | None) -> str:
+def show_set(labels: Array, names: LabelNames | None) -> str:
     if len(labels) <= 30 and (names is None or names[0] == "0"):
         return str([int(bit) for bit in labels])
     return "{" + listing((names[j] if names else j for j in np.flatnonzero(labels)), 30) + "}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.costs.labels import Columns, Label, Names, as_label
+from labelcost.costs.labels import Label, LabelIndex, LabelNames, as_label
 from labelcost.costs.value import Value
 from labelcost.errors import InputError, suggestion
 
@@ -46,7 +46,7 @@ class Prices(Value, kind="costs.prices"):
     def n_rows(self) -> int | None:
         return next((len(side) for side in (self.miss, self.false_alarm) if np.ndim(side) == 2), None)
 
-    def table(self, names: Names) -> tuple[Array, Array]:
+    def table(self, names: LabelNames) -> tuple[Array, Array]:
         """The prices of a miss and of a false alarm, each (1, K) or (n, K)."""
         tables = {}
         for side in SIDES:
@@ -54,7 +54,7 @@ class Prices(Value, kind="costs.prices"):
             if np.ndim(given) and given.shape[-1] != len(names):
                 raise InputError(f"{side} has {given.shape[-1]} prices a row, but there are {len(names)} labels.")
             tables[side] = given * np.ones((1, len(names)))
-        columns = Columns(names)
+        columns = LabelIndex(names)
         priced: dict[tuple[int, str], Label] = {}
         for label, entry in (self.labels or {}).items():
             column = columns.find(label, "[labels]")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.costs.labels import Columns, Label, Names, as_label, label_matrix
+from labelcost.costs.labels import Label, LabelIndex, LabelNames, as_label, label_matrix
 from labelcost.costs.legal_sets import LegalSets
 from labelcost.costs.value import Value
 from labelcost.errors import InputError
@@ -69,7 +69,7 @@ class Rules(Value, kind="costs.rules"):
             banned=np.logical_or.reduce(masks) if masks else None,
         )
 
-    def _satisfiable(self, names: Names) -> LegalSets:
+    def _satisfiable(self, names: LabelNames) -> LegalSets:
         legal = self._legal_sets(names)
         if legal.any_exists():
             return legal
@@ -80,8 +80,8 @@ class Rules(Value, kind="costs.rules"):
                 needed = without
         raise InputError(f"no set of the {len(names)} labels satisfies {needed!r}. Loosen one of these rules.")
 
-    def _legal_sets(self, names: Names) -> LegalSets:
-        columns = Columns(names)
+    def _legal_sets(self, names: LabelNames) -> LegalSets:
+        columns = LabelIndex(names)
 
         def mask(labels: tuple[Label, ...], place: str) -> np.ndarray:
             return np.isin(np.arange(len(names)), [columns.find(label, place) for label in labels])

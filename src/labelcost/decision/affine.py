@@ -14,7 +14,7 @@ from labelcost.decision.choice import Choice, ascending, mark_first, prefix_sums
 from labelcost.decision.distributions import Marginals
 from labelcost.decision.independent import best_affine_prefix
 from labelcost.decision.result import TIE, Decision, first_least, note_runner_up
-from labelcost.threads import row_blocks, stop_if_cancelled
+from labelcost.threads import row_chunks, stop_if_cancelled
 
 _JOINT_CELLS = 2**18
 
@@ -68,7 +68,7 @@ def _by_size(choice: Choice, form: AffineForm, base: Array, added: Array, floor:
     distribution = choice.distribution
     floor += prefix_sums(np.sort(added, axis=1))
     order = ascending(added + form.b[1, 1] * distribution.marginals)  # A guess, which the kernel refines.
-    for rows in row_blocks(len(base), _JOINT_CELLS // (distribution.sizes.shape[1] * added.shape[1])):
+    for rows in row_chunks(len(base), _JOINT_CELLS // (distribution.sizes.shape[1] * added.shape[1])):
         terms = distribution.joint(rows), distribution.sizes[rows], form.b_by_size, base[rows], added[rows]
         _best_of_each_size(*terms, floor[rows], order[rows], decision.labels[rows], decision.expected_cost[rows])
 

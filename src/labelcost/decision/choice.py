@@ -1,4 +1,4 @@
-"""One block of rows to decide, and the terms that every way of deciding needs."""
+"""One chunk of rows to decide, and the terms that every way of deciding needs."""
 
 from dataclasses import dataclass
 from functools import cached_property

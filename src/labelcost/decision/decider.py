@@ -14,9 +14,9 @@ from labelcost.decision.enumeration import MOST_LABELS, Enumeration
 from labelcost.decision.result import Decision, blank_decision, gather
 from labelcost.decision.search import decide_by_search
 from labelcost.errors import InputError
-from labelcost.threads import row_blocks, stop_if_cancelled
+from labelcost.threads import row_chunks, stop_if_cancelled
 
-_BLOCK_CELLS = 2**16
+_CHUNK_CELLS = 2**16
 
 
 def prepare(cost: Any, rules: Rules | None, label_names: Sequence[str]) -> tuple[Cost, Rules | None]:
@@ -31,7 +31,7 @@ def prepare(cost: Any, rules: Rules | None, label_names: Sequence[str]) -> tuple
 
 
 class Decider:
-    """Decides blocks of rows for one bound cost and its rules."""
+    """Decides chunks of rows for one bound cost and its rules."""
 
     def __init__(self, cost: Cost, rules: Rules | None = None, runner_up: bool = False) -> None:
         if not cost.per_row:
@@ -44,8 +44,8 @@ class Decider:
         self.runner_up = runner_up
 
     @property
-    def block_rows(self) -> int:
-        return max(16, min(1024, _BLOCK_CELLS // self.legal.n_labels))
+    def chunk_rows(self) -> int:
+        return max(16, min(1024, _CHUNK_CELLS // self.legal.n_labels))
 
     def check_rows(self, n_rows: int) -> None:
         for what, given in ("prices", self.cost.n_rows), ("banned labels", self.legal.n_rows):
@@ -59,8 +59,8 @@ class Decider:
     def decide(self, distribution: Distribution, first_row: int = 0) -> Decision:
         stop_if_cancelled()
         n_rows = len(distribution)
-        if n_rows > self.block_rows:
-            return self._in_blocks(distribution, first_row, self.block_rows)
+        if n_rows > self.chunk_rows:
+            return self._in_chunks(distribution, first_row, self.chunk_rows)
         rows = slice(first_row, first_row + n_rows)
         cost = self.cost.for_rows(rows)
         choice = Choice(distribution, cost, self.legal, self.legal.barred(rows), self.runner_up)
@@ -73,14 +73,14 @@ class Decider:
         elif n_rows == 1:
             decision = Enumeration(cost, self.legal).decide(choice)
         else:
-            return self._in_blocks(distribution, first_row, 1)
+            return self._in_chunks(distribution, first_row, 1)
         if np.isinf(decision.expected_cost).any():
             raise self.legal.none_for_row(first_row + int(np.isinf(decision.expected_cost).argmax()))
         return decision
 
-    def _in_blocks(self, distribution: Distribution, first_row: int, size: int) -> Decision:
-        blocks = row_blocks(len(distribution), size)
-        decided = ((rows, self.decide(distribution.take(rows), first_row + rows.start)) for rows in blocks)
+    def _in_chunks(self, distribution: Distribution, first_row: int, size: int) -> Decision:
+        chunks = row_chunks(len(distribution), size)
+        decided = ((rows, self.decide(distribution.take(rows), first_row + rows.start)) for rows in chunks)
         return gather(decided, blank_decision(len(distribution), self.legal.n_labels, self.runner_up))
 
     @cached_property

@@ -12,7 +12,7 @@ from labelcost.decision.decider import Decider, prepare
 from labelcost.decision.distributions import Marginals
 from labelcost.decision.result import Decision, gather
 from labelcost.errors import InputError
-from labelcost.threads import one_blas_thread, row_blocks
+from labelcost.threads import one_blas_thread, row_chunks
 
 
 def decide(
@@ -34,18 +34,18 @@ def decide(
     names = names_of(probabilities, table.shape[1], label_names)
     decider = Decider(*prepare(cost, rules, names), runner_up)
 
-    def block(rows: slice) -> tuple[slice, Decision]:
+    def chunk(rows: slice) -> tuple[slice, Decision]:
         checked = check_probabilities(table[rows], names, rows.start)
         return rows, decider.decide(Marginals(checked), rows.start)
 
     with one_blas_thread():
-        return gather(map(block, row_blocks(table.shape[0], decider.block_rows)), decider.blank(table.shape[0]))
+        return gather(map(chunk, row_chunks(table.shape[0], decider.chunk_rows)), decider.blank(table.shape[0]))
 
 
-def check_probabilities(block: Any, label_names: Sequence[str] | None = None, first_row: int = 0) -> Array:
-    """A block of probabilities as a float64 array of our own."""
+def check_probabilities(chunk: Any, label_names: Sequence[str] | None = None, first_row: int = 0) -> Array:
+    """A chunk of probabilities as a float64 array of our own."""
     try:
-        values = np.array(block.toarray() if hasattr(block, "toarray") else block, dtype=np.float64, order="C")
+        values = np.array(chunk.toarray() if hasattr(chunk, "toarray") else chunk, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"probabilities must be numbers ({error}).") from None
     if values.size and not (values.min() >= 0 and values.max() <= 1):

@@ -32,9 +32,9 @@ def blank_decision(n_rows: int, n_labels: int, runner_up: bool) -> Decision:
     return Decision(labels, expected, np.ones(n_rows, dtype=bool), *second)
 
 
-def gather(blocks: Iterable[tuple[slice, Decision]], whole: Decision) -> Decision:
-    for rows, block in blocks:
-        for field, values in vars(block).items():
+def gather(chunks: Iterable[tuple[slice, Decision]], whole: Decision) -> Decision:
+    for rows, chunk in chunks:
+        for field, values in vars(chunk).items():
             if values is not None:
                 getattr(whole, field)[rows] = values
     return whole

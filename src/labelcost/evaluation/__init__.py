@@ -1,1 +1,1 @@
-"""Metrics, the cost report, and comparisons of methods."""
+"""Metrics, the bill, statistics and splits."""

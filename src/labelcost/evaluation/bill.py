@@ -5,7 +5,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.costs import Cost
 from labelcost.evaluation.metrics import Confusion
-from labelcost.threads import row_blocks
+from labelcost.threads import row_chunks
 
 
 def itemise(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None) -> tuple[Array, Array]:
@@ -20,11 +20,11 @@ def itemise(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None
     rows, labels = np.nonzero(predicted != Y)
     floor = cost.paired(Y, Y)
     alone = np.empty(len(rows))
-    for block in row_blocks(len(rows), 2**22 // n_labels):
-        truth = Y[rows[block]]
+    for chunk in row_chunks(len(rows), 2**22 // n_labels):
+        truth = Y[rows[chunk]]
         mistaken = truth.copy()
-        mistaken[np.arange(len(truth)), labels[block]] ^= 1
-        alone[block] = np.maximum(cost.paired(truth, mistaken) - floor[rows[block]], 0)
+        mistaken[np.arange(len(truth)), labels[chunk]] ^= 1
+        alone[chunk] = np.maximum(cost.paired(truth, mistaken) - floor[rows[chunk]], 0)
     # Mistakes that are free alone may still cost something together.
     alone[np.bincount(rows, alone, n_rows)[rows] == 0] = 1
     share = alone / np.bincount(rows, alone, n_rows)[rows]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.threads import row_blocks
+from labelcost.threads import row_chunks
 
 # Reported as the literature does, higher being better. The cost of the same name is one minus the score.
 SCORES = frozenset({"f1", "jaccard", "micro_f1", "macro_f1", "micro_precision", "micro_recall"})
@@ -39,7 +39,7 @@ class Confusion:
     @classmethod
     def by_label(cls, Y: Array, predicted: Array, weights: Array | None = None) -> "Confusion":
         counts = np.zeros((3, Y.shape[1]))
-        for rows in row_blocks(len(Y), 2**20 // Y.shape[1]):
+        for rows in row_chunks(len(Y), 2**20 // Y.shape[1]):
             true, given = Y[rows] != 0, predicted[rows] != 0
             weight = np.ones(len(true)) if weights is None else weights[rows]
             counts += [weight @ (true & given), weight @ (given & ~true), weight @ (true & ~given)]

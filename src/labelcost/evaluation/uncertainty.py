@@ -6,7 +6,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs import Cost
-from labelcost.threads import row_blocks
+from labelcost.threads import row_chunks
 
 
 def bootstrap_interval(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None) -> tuple[float, float]:
@@ -34,7 +34,7 @@ class Calibration:
     @classmethod
     def measure(cls, Y: Array, probabilities: Array) -> "Calibration":
         sums = np.zeros((3, 10))
-        for rows in row_blocks(len(Y), 2**20 // Y.shape[1]):
+        for rows in row_chunks(len(Y), 2**20 // Y.shape[1]):
             stated, true = probabilities[rows].ravel(), Y[rows].ravel()
             tenth = np.minimum((stated * 10).astype(np.intp), 9)
             sums += [np.bincount(tenth, values, 10) for values in (stated, true, None)]

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.data.arff import ArffFile
-from labelcost.data.dataset import read_arff, read_libsvm
-from labelcost.data.label_spec import LabelSpec, Names
-from labelcost.data.options import ReadOptions
-from labelcost.data.tables import Column
+from labelcost.columns.label_cells import read_label_names
+from labelcost.columns.roles import chosen_roles, infer_role
 from labelcost.errors import InputError
+from labelcost.features.dataset import read_arff, read_libsvm
 from labelcost.features.dataset_schemas import ArffSchema, LibsvmSchema, column_means
-from labelcost.features.label_cells import read_label_names
-from labelcost.features.roles import chosen_roles, infer_role
+from labelcost.features.fitting import fit_encoders
 from labelcost.features.schema import Schema, described
 from labelcost.features.training import Examples
-from labelcost.features.values import fit_encoders
-from labelcost.files import PathLike
+from labelcost.io.arff.file import ArffFile
+from labelcost.io.files import PathLike
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.names import NameIndex
+from labelcost.io.options import ReadOptions
+from labelcost.io.table import Column
 
 
 def arff_examples(
@@ -29,7 +30,7 @@ def arff_examples(
     unlabelled = not need_labels and spec is None and file.declared_labels() is None
     labelled = [] if unlabelled else file.label_columns(spec)
     chosen = chosen_roles(options.roles, file.names, file.path)
-    grouped = None if group is None else Names(file.names).find(str(group), file.path, "for --group")
+    grouped = None if group is None else NameIndex(file.names).find(str(group), file.path, "for --group")
     chosen = ({} if grouped is None else {grouped: "id"}) | chosen
     for index, role in chosen.items():
         if index in labelled or role not in ("id", "ignore", "text", "category"):

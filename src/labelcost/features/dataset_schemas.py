@@ -9,19 +9,20 @@ from scipy import sparse
 
 from labelcost import limits
 from labelcost.arrays import Array, Matrix
-from labelcost.data.arff import ArffFile
-from labelcost.data.arff_rows import ArffBlock
-from labelcost.data.label_spec import LabelSpec, Names
-from labelcost.data.libsvm import LibsvmFile, window
-from labelcost.data.one_hot import OneHot
-from labelcost.data.options import ReadOptions
-from labelcost.data.tables import source_format
+from labelcost.columns.checks import require_names
+from labelcost.columns.label_cells import Labels
 from labelcost.errors import InputError
-from labelcost.features.checks import require_names
-from labelcost.features.encoders import Encoder, side_by_side
-from labelcost.features.label_cells import Labels
+from labelcost.features.encoders import Featuriser, side_by_side
+from labelcost.features.one_hot import OneHot
 from labelcost.features.schema import Batch, Schema, described
 from labelcost.features.table_schema import require_encoders
+from labelcost.io.arff.file import ArffFile
+from labelcost.io.arff.rows import ArffChunk
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.libsvm import LibsvmFile, window
+from labelcost.io.names import NameIndex
+from labelcost.io.options import ReadOptions
+from labelcost.io.sources import source_format
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class ArffSchema(Schema, kind="features.arff"):
     attributes: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
     means: Array
-    strings: tuple[Encoder, ...]
+    strings: tuple[Featuriser, ...]
     ids: tuple[str, ...]
     is_sparse: bool
 
@@ -77,7 +78,7 @@ class ArffSchema(Schema, kind="features.arff"):
     ) -> Iterator[Batch]:
         _require_format(source, "arff", "an ARFF")
         file = ArffFile(source)
-        index = Names(file.names)
+        index = NameIndex(file.names)
         one_hot = OneHot(file, self.attributes, self.levels)
         strings = [index.find(each.name, file.path, "for a feature of the model") for each in self.strings]
         ids = {name: column for name in self.ids if (column := index.get(name)) is not None}
@@ -87,11 +88,11 @@ class ArffSchema(Schema, kind="features.arff"):
             own = [index.find(name, file.path, "for a label of the model") for name in self.labels]
             others = [] if labels is None else sorted(set(file.label_columns(labels)).difference(own))
         n_rows = 0
-        for block in file.blocks():
-            X = self.encode([one_hot.encode(block.cells), *(file.texts(block, column) for column in strings)])
-            passed = {name: file.texts(block, column) for name, column in ids.items()}
-            preview = file.texts(block, strings[0]) if strings else [f"line {line}" for line in block.lines]
-            truth = _arff_labels(file, block, own, others) if own else None
+        for chunk in file.chunks():
+            X = self.encode([one_hot.encode(chunk.cells), *(file.texts(chunk, column) for column in strings)])
+            passed = {name: file.texts(chunk, column) for name, column in ids.items()}
+            preview = file.texts(chunk, strings[0]) if strings else [f"line {line}" for line in chunk.lines]
+            truth = _arff_labels(file, chunk, own, others) if own else None
             yield Batch.of(X, passed, n_rows, [text[:200] for text in preview], truth)
             n_rows += X.shape[0]
         if not n_rows:
@@ -134,14 +135,14 @@ class LibsvmSchema(Schema, kind="features.libsvm"):
                 f"{source} is a LIBSVM or XMC file, whose rows begin with their labels. Leave out --labels."
             )
         n_rows, n_labels = 0, len(self.labels)
-        for block in LibsvmFile(source).blocks():
+        for chunk in LibsvmFile(source).chunks():
             truth = None
             if with_labels:
-                beyond = np.unique(block.labels.indices[block.labels.indices >= n_labels])
-                unseen = {str(k): block.labels[:, k].toarray().ravel().astype(np.int8) for k in beyond}
-                truth = Labels(window(block.labels, 0, n_labels).toarray().astype(np.int8), unseen)
-            X = self.encode([window(block.features, self.first_index, self.width)])
-            yield Batch.of(X, {}, n_rows, [f"line {line}" for line in block.lines], truth)
+                beyond = np.unique(chunk.labels.indices[chunk.labels.indices >= n_labels])
+                unseen = {str(k): chunk.labels[:, k].toarray().ravel().astype(np.int8) for k in beyond}
+                truth = Labels(window(chunk.labels, 0, n_labels).toarray().astype(np.int8), unseen)
+            X = self.encode([window(chunk.features, self.first_index, self.width)])
+            yield Batch.of(X, {}, n_rows, [f"line {line}" for line in chunk.lines], truth)
             n_rows += X.shape[0]
         if not n_rows:
             raise InputError(f"{source} has no rows.")
@@ -164,8 +165,8 @@ def filled(X: Matrix, means: Array) -> Matrix:
     return sparse.csr_matrix((np.where(np.isnan(X.data), means[X.indices], X.data), X.indices, X.indptr), X.shape)
 
 
-def _arff_labels(file: ArffFile, block: ArffBlock, own: list[int], others: list[int]) -> Labels:
-    Y = file.labels(block, own + others)
+def _arff_labels(file: ArffFile, chunk: ArffChunk, own: list[int], others: list[int]) -> Labels:
+    Y = file.labels(chunk, own + others)
     extra = {file.names[column]: (Y[:, k] == 1).astype(np.int8) for k, column in enumerate(others, len(own))}
     return Labels(Y[:, : len(own)], {name: rows for name, rows in extra.items() if rows.any()})
 

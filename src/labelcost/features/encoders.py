@@ -10,9 +10,10 @@ from scipy import sparse
 
 from labelcost import limits
 from labelcost.arrays import Array, Matrix
-from labelcost.data.label_spec import NO, YES, fold
-from labelcost.data.numerals import starts
-from labelcost.features.checks import require_names, require_scale
+from labelcost.columns.checks import require_names, require_scale
+from labelcost.io.label_spec import NO, YES
+from labelcost.io.names import fold
+from labelcost.io.numerals import starts
 from labelcost.parts import Part
 
 _MOST_LEVELS = 1000
@@ -21,7 +22,7 @@ _FURTHEST = 20.0  # Standard deviations. One slip of the keyboard must not outwe
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder(Part):
+class Featuriser(Part):
     role: ClassVar[str]
     name: str
 
@@ -37,7 +38,7 @@ class Encoder(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Number(Encoder, kind="features.number"):
+class Number(Featuriser, kind="features.number"):
     """A missing number is the mean and, if training had any, is marked in a second column."""
 
     role: ClassVar[str] = "number"
@@ -63,7 +64,7 @@ class Number(Encoder, kind="features.number"):
 
 
 @dataclass(frozen=True, eq=False)
-class Date(Encoder, kind="features.date"):
+class Date(Featuriser, kind="features.date"):
     """The time since training's mean date, the season, the day of the week and the time of day."""
 
     role: ClassVar[str] = "date"
@@ -94,7 +95,7 @@ class Date(Encoder, kind="features.date"):
 
 
 @dataclass(frozen=True, eq=False)
-class Category(Encoder, kind="features.category"):
+class Category(Featuriser, kind="features.category"):
     """A column for each level. A level that training never saw has none, and so counts for nothing."""
 
     role: ClassVar[str] = "category"
@@ -125,7 +126,7 @@ class Category(Encoder, kind="features.category"):
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding(Encoder, kind="features.embedding"):
+class Embedding(Featuriser, kind="features.embedding"):
     """Lists of numbers, all divided by one length so that their geometry is kept. A missing list is zeros."""
 
     role: ClassVar[str] = "embedding"

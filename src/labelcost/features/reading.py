@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from labelcost.data.arff import UNKNOWN
-from labelcost.data.label_spec import LabelSpec
-from labelcost.data.options import ReadOptions
-from labelcost.data.tables import source_format
 from labelcost.features.dataset_examples import arff_examples, libsvm_examples
 from labelcost.features.table_examples import table_examples
 from labelcost.features.training import Training
+from labelcost.io.arff.file import UNKNOWN
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.options import ReadOptions
+from labelcost.io.sources import source_format
 
 _READERS: dict[str, Any] = {"arff": arff_examples, "libsvm": libsvm_examples}
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
-from labelcost.data.arff import UNKNOWN
-from labelcost.data.label_spec import LabelSpec
-from labelcost.data.options import ReadOptions
-from labelcost.features.label_cells import Labels
+from labelcost.columns.label_cells import Labels
+from labelcost.io.arff.file import UNKNOWN
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.options import ReadOptions
 from labelcost.parts import Part
 
 

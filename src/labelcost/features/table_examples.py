@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.data.label_spec import LabelSpec, Names, fold, label_columns
-from labelcost.data.options import ReadOptions
-from labelcost.data.tables import Column, Table, open_table, texts
-from labelcost.data.tables.table import FRAME
+from labelcost.columns.label_cells import Labels, looks_like_flags
+from labelcost.columns.label_layout import LabelLayout, learn_labels
+from labelcost.columns.leaks import leak_notes
+from labelcost.columns.notation import Notation
+from labelcost.columns.numbers import is_numeral
+from labelcost.columns.roles import chosen_roles, infer_role
+from labelcost.columns.values import read_values
 from labelcost.errors import InputError, listing
-from labelcost.features.label_cells import Labels, looks_like_flags
-from labelcost.features.label_layout import LabelLayout, learn_labels
-from labelcost.features.leaks import leak_notes
-from labelcost.features.notation import Notation
-from labelcost.features.numbers import is_numeral
-from labelcost.features.roles import chosen_roles, infer_role
+from labelcost.features.fitting import fit_encoders
 from labelcost.features.schema import Schema, described
 from labelcost.features.table_schema import TableSchema
 from labelcost.features.training import Examples
-from labelcost.features.values import fit_encoders, read_values
+from labelcost.io.cells import texts
+from labelcost.io.label_spec import LabelSpec, label_columns
+from labelcost.io.names import NameIndex, fold
+from labelcost.io.options import ReadOptions
+from labelcost.io.sources import open_table
+from labelcost.io.table import FRAME, Column, Table
 
 _TAG_NAMES = ("tags", "labels", "tag", "label", "categories", "topics", "genres")
 
@@ -31,20 +34,20 @@ def table_examples(
 ) -> Examples:
     spec = spec if isinstance(spec, str | os.PathLike) or not isinstance(spec, Iterable) else list(spec)
     table = open_table(source, options, _named_columns(spec, options, group))
-    block = table.whole()
-    columns = [table.column(block, index) for index in range(len(table.names))]
+    chunk = table.whole()
+    columns = [table.column(chunk, index) for index in range(len(table.names))]
     notes = table.notes
     if spec is None and need_labels:
         raise InputError(f"{table.name}: say which columns hold the labels. {_label_advice(columns)}")
     if spec is None:
         notes.append(f"No labels are named. {_label_advice(columns)}")
     labelled = [] if spec is None else _label_columns(spec, table, options)
-    layout, labels = None, Labels(np.zeros((len(block.places), 0), np.int8))
+    layout, labels = None, Labels(np.zeros((len(chunk.places), 0), np.int8))
     if labelled:
         layout, labels = learn_labels([columns[index] for index in labelled], options, notes)
 
     chosen = chosen_roles(options.roles, table.names, table.name)
-    grouped = None if group is None else Names(table.names).find(str(group), table.name, "for --group")
+    grouped = None if group is None else NameIndex(table.names).find(str(group), table.name, "for --group")
     if both := [table.names[index] for index in labelled if index in chosen or index == grouped]:
         raise InputError(f"{table.name}: {listing(both)} holds labels, so it cannot have a --role or be the --group.")
     fixed = ({} if grouped is None else {grouped: "id"}) | chosen | dict.fromkeys(labelled, "labels")

@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labelcost.arrays import Matrix
-from labelcost.data.label_spec import LabelSpec, Names
-from labelcost.data.options import DATE_ORDERS, ReadOptions
-from labelcost.data.tables import Table, open_table, texts
-from labelcost.data.tables.table import FRAME
+from labelcost.columns.checks import require_names
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.notation import Notation
+from labelcost.columns.values import previews, read_values
 from labelcost.errors import InputError, listing, suggestion, warn
-from labelcost.features.checks import require_names
-from labelcost.features.encoders import Encoder, side_by_side
-from labelcost.features.label_layout import LabelLayout
-from labelcost.features.notation import Notation
+from labelcost.features.encoders import Featuriser, side_by_side
 from labelcost.features.schema import Batch, Schema, described
-from labelcost.features.values import previews, read_values
+from labelcost.io.cells import texts
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.names import NameIndex
+from labelcost.io.options import DATE_ORDERS, ReadOptions
+from labelcost.io.sources import open_table
+from labelcost.io.table import FRAME, Table
 from labelcost.parts import Part
 
 _WIDEST_DENSE_CATEGORIES = 2000
@@ -26,7 +28,7 @@ class TableSchema(Schema, kind="features.table"):
     """`columns` are all the training table's. Those that are neither features, ids nor labels are ignored."""
 
     columns: tuple[str, ...]
-    encoders: tuple[Encoder, ...]
+    encoders: tuple[Featuriser, ...]
     ids: tuple[str, ...]
     labels: LabelLayout
     header: bool
@@ -69,18 +71,18 @@ class TableSchema(Schema, kind="features.table"):
         options = options or ReadOptions()
         with_labels = with_labels or labels is not None
         table = self._open(source, options, labels, with_labels)
-        index = Names(table.names)
+        index = NameIndex(table.names)
         found = self._feature_columns(table, index)
         ids = {name: column for name in self.ids if (column := index.get(name)) is not None}
         read_labels = self.labels.reader(table, labels, options) if with_labels else None
         notation = Notation(options, table.separator, self.decimal, self.date_order)
         roles, sizes = [each.role for each in self.encoders], [each.width for each in self.encoders]
         n_rows = 0
-        for block in table.blocks:
-            columns = [table.column(block, column) for column in found]
+        for chunk in table.chunks:
+            columns = [table.column(chunk, column) for column in found]
             X = self.encode(read_values(columns, roles, notation, sizes))
-            passed = {name: texts(block.cells[column]) for name, column in ids.items()}
-            truth = read_labels(block) if read_labels else None
+            passed = {name: texts(chunk.cells[column]) for name, column in ids.items()}
+            truth = read_labels(chunk) if read_labels else None
             yield Batch.of(X, passed, n_rows, previews(columns, roles, X.shape[0]), truth)
             n_rows += X.shape[0]
         if not n_rows and table.name != FRAME:
@@ -108,7 +110,7 @@ class TableSchema(Schema, kind="features.table"):
         table.names = names
         return table
 
-    def _feature_columns(self, table: Table, index: Names) -> list[int]:
+    def _feature_columns(self, table: Table, index: NameIndex) -> list[int]:
         found = {each.name: index.get(each.name) for each in self.encoders}
         if missing := [name for name, column in found.items() if column is None]:
             spare = [name[:40] for name in table.names if name not in self.columns]
@@ -122,4 +124,6 @@ class TableSchema(Schema, kind="features.table"):
 
 
 def require_encoders(part: Part, encoders: object) -> None:
-    part.require(isinstance(encoders, tuple) and all(isinstance(e, Encoder) for e in encoders), "not a column encoder")
+    part.require(
+        isinstance(encoders, tuple) and all(isinstance(e, Featuriser) for e in encoders), "not a column encoder"
+    )

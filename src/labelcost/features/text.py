@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.data.numerals import starts
-from labelcost.features.encoders import Encoder
+from labelcost.features.encoders import Featuriser
 from labelcost.features.ngrams import HASH_BITS, ROW_BITS, pieces
+from labelcost.io.numerals import starts
 from labelcost.parts import Part
 
 MOST_FEATURES = 100_000
@@ -62,7 +62,7 @@ class Vocabulary(Part, kind="features.vocabulary"):
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Encoder, kind="features.text"):
+class Text(Featuriser, kind="features.text"):
     role: ClassVar[str] = "text"
     words: Vocabulary
     characters: Vocabulary

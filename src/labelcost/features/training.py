@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
-from labelcost.data.dataset import known_rows
-from labelcost.data.label_spec import fold
+from labelcost.columns.values import take
+from labelcost.features.dataset import known_rows
 from labelcost.features.schema import Schema
-from labelcost.features.values import take
+from labelcost.io.names import fold
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,14 @@ from functools import cached_property
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.points import Points
 from labelcost.learners.scaling import Scaling, fit_scaling
+from labelcost.provenance import Block
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
     X: Matrix
     weights: Array
+    blocks: tuple[Block, ...] = ()
 
     @cached_property
     def scaling(self) -> Scaling:

@@ -10,7 +10,7 @@ from labelcost.learners.lanes import LANES, add_lanes
 from labelcost.learners.losses import Logistic, sigmoid
 from labelcost.learners.points import Points, csr_arrays, sparse_times
 from labelcost.parts import Part
-from labelcost.threads import row_blocks, stop_if_cancelled
+from labelcost.threads import row_chunks, stop_if_cancelled
 
 _RATE = 3e-3
 _INPUT_DROPOUT = 0.1
@@ -70,7 +70,7 @@ class _Descent:
         self._batches: list[tuple[Array, Points]] = []
 
         unit = 2 / np.sqrt(max(points.squared_norms.mean(), 1e-12))  # So that the inputs' scale does not matter.
-        squares = np.concatenate([block.mean_squares for block in points.blocks]) * self.batch_size
+        squares = np.concatenate([part.mean_squares for part in points.submatrices]) * self.batch_size
         floor = 0.1 * np.mean(np.square(points.sparse.data)) if points.sparse.nnz else 0.0
         self._rates = (unit / np.sqrt(squares + max(floor, 1e-2 * squares.mean(), 1e-24))).astype(np.float32)
         self.hidden = rng.standard_normal((len(squares) + 1, width), dtype=np.float32) * np.float32(0.1 * unit)
@@ -115,7 +115,7 @@ class _Descent:
             for values in shuffled.dense, shuffled.sparse.data:
                 values *= (self._rng.random(values.shape, np.float32) > _INPUT_DROPOUT) / np.float32(1 - _INPUT_DROPOUT)
             size = -(-len(order) // max(1, round(len(order) / self.batch_size)))
-            self._batches = [(order[rows], shuffled.take(rows)) for rows in row_blocks(len(order), size)]
+            self._batches = [(order[rows], shuffled.take(rows)) for rows in row_chunks(len(order), size)]
         return self._batches.pop()
 
 

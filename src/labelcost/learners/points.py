@@ -1,4 +1,4 @@
-"""Rows as the built-in learners see them: a dense block and a sparse block, both float32."""
+"""Rows as the built-in learners see them: a dense matrix beside a sparse one, both float32."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +19,9 @@ class Points(Part, kind="learners.points"):
     sparse: Matrix
 
     def __post_init__(self) -> None:
-        self.require(self.dense.ndim == 2 and sparse.issparse(self.sparse), "its blocks are not matrices")
-        self.require(self.dense.dtype == self.sparse.dtype == np.float32, "its blocks are not float32")
-        self.require(len(self.dense) == self.sparse.shape[0], "its blocks differ in length")
+        self.require(self.dense.ndim == 2 and sparse.issparse(self.sparse), "its halves are not matrices")
+        self.require(self.dense.dtype == self.sparse.dtype == np.float32, "its halves are not float32")
+        self.require(len(self.dense) == self.sparse.shape[0], "its halves differ in length")
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -34,8 +34,8 @@ class Points(Part, kind="learners.points"):
         return Points(self.dense[rows], self.sparse[rows])
 
     @cached_property
-    def blocks(self) -> list["Block"]:
-        return [Block(matrix) for matrix in (self.dense, self.sparse) if matrix.shape[1]]
+    def submatrices(self) -> list["Submatrix"]:
+        return [Submatrix(matrix) for matrix in (self.dense, self.sparse) if matrix.shape[1]]
 
     @cached_property
     def squared_norms(self) -> Array:
@@ -63,7 +63,7 @@ class Points(Part, kind="learners.points"):
         return np.maximum(products, 0, out=products)
 
 
-class Block:
+class Submatrix:
     """Some columns of a design matrix, dense or sparse, with the products that a solver needs."""
 
     def __init__(self, matrix: Matrix) -> None:

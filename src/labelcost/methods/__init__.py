@@ -1,1 +1,1 @@
-"""The methods as scikit-learn estimators, one module a family."""
+"""The methods, one folder a family: its estimator, its training and its fitted model."""

@@ -13,9 +13,9 @@ import numpy as np
 from labelcost import __version__
 from labelcost.arrays import Array
 from labelcost.errors import InputError
-from labelcost.files import PathLike, replacing
+from labelcost.io.files import PathLike, replacing
 from labelcost.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES
-from labelcost.store.encoding import DTYPES, Encoder, decode
+from labelcost.store.packing import DTYPES, Packer, unpack
 
 FORMAT = "labelcost model"
 FORMAT_VERSION = 1
@@ -32,11 +32,11 @@ def save(model: Any, path: PathLike) -> None:
             f"save(model, path) takes a labelcost estimator or Tagger, not a {type(model).__name__}. "
             "For a pipeline or a search, use joblib.dump(model, path)."
         )
-    encoder = Encoder()
+    packer = Packer()
     manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__}
-    manifest["model"] = encoder.encode(model.to_record())
+    manifest["model"] = packer.pack(model.to_record())
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        manifest["arrays"] = [_write_array(archive, number, array) for number, array in enumerate(encoder.arrays)]
+        manifest["arrays"] = [_write_array(archive, number, array) for number, array in enumerate(packer.arrays)]
         text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
         _write(archive, _MANIFEST, text)
         _write(archive, _CHECKSUM, hashlib.sha256(text).hexdigest().encode())
@@ -114,7 +114,7 @@ def _read(archive: zipfile.ZipFile) -> Any:
         )
     if hashlib.sha256(text).hexdigest().encode() != _member(archive, _CHECKSUM, 64):
         raise InputError("its manifest has been altered: the checksum differs")
-    record = decode(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
+    record = unpack(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
     if not hasattr(record, "restore"):
         raise InputError("it holds no estimator or Tagger")
     return record

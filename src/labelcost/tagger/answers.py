@@ -1,4 +1,4 @@
-"""Label sets by name, block by block, from a saved model or from a table of probabilities."""
+"""Label sets by name, chunk by chunk, from a saved model or from a table of probabilities."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.columns.probabilities import read_probabilities
 from labelcost.costs import get_cost
 from labelcost.decision import Decision, decide
 from labelcost.errors import InputError, warn
-from labelcost.features import ReadOptions, read_probabilities
-from labelcost.files import PathLike
+from labelcost.io.answers import Answers
+from labelcost.io.files import PathLike
+from labelcost.io.options import ReadOptions
 from labelcost.tagger.saved import SavedModel
 
 
@@ -22,20 +24,6 @@ class Extras:
     probabilities: bool = False
     expected_cost: bool = False
     runner_up: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """Consecutive rows. Where the rules allow only one set, the runner-up and its extra cost are None."""
-
-    ids: dict[str, list[str]]
-    row_numbers: Array
-    label_names: Sequence[str]
-    labels: list[list[str]]
-    probabilities: Array | None = None
-    expected_cost: list[float] | None = None
-    runner_up: list[list[str] | None] | None = None
-    runner_up_extra_cost: list[float | None] | None = None
 
 
 def predict_answers(
@@ -61,12 +49,12 @@ def predict_answers(
 
 def decide_answers(path: PathLike, reading: dict[str, Any], cost: Any, extras: Extras) -> Iterator[Answers]:
     cost, searched = get_cost(cost), 0
-    for block in read_probabilities(path, ReadOptions(**reading)):
-        names = block.label_names
+    for chunk in read_probabilities(path, ReadOptions(**reading)):
+        names = chunk.label_names
         cost = cost.bind(names)
-        decision = decide(block.probabilities, cost, label_names=names, runner_up=extras.runner_up)
+        decision = decide(chunk.probabilities, cost, label_names=names, runner_up=extras.runner_up)
         searched += int(np.count_nonzero(~decision.exact))
-        yield Answers(block.ids, block.row_numbers, names, **_columns(decision, names, extras))
+        yield Answers(chunk.ids, chunk.row_numbers, names, **_columns(decision, names, extras))
     if searched:
         warn(f"{searched:,} answers were found by search, and are not sure to be the very cheapest.")
 

@@ -10,8 +10,8 @@ from labelcost.costs import Cost, get_cost
 from labelcost.decision import best_constant
 from labelcost.errors import InputError, listing, warn
 from labelcost.evaluation.assessment import Assessment
-from labelcost.features import Batch
-from labelcost.files import PathLike
+from labelcost.features.schema import Batch
+from labelcost.io.files import PathLike
 from labelcost.limits import MAX_LABELS
 from labelcost.tagger.saved import SavedModel
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from labelcost.data.arff import ArffFile
-from labelcost.data.dataset import read_arff
-from labelcost.data.formats import file_format
-from labelcost.data.libsvm import LibsvmFile
+from labelcost.columns.label_cells import Labels
 from labelcost.errors import InputError
-from labelcost.features import Batch
+from labelcost.features.dataset import read_arff
 from labelcost.features.dataset_schemas import LibsvmSchema
-from labelcost.features.label_cells import Labels
-from labelcost.files import PathLike
+from labelcost.features.schema import Batch
+from labelcost.io.arff.file import ArffFile
+from labelcost.io.files import PathLike
+from labelcost.io.formats import file_format
+from labelcost.io.libsvm import LibsvmFile
 
 _WAY_OUT = "A model from `labelcost train` or from a Tagger knows its columns by name."
 
@@ -22,7 +22,7 @@ def bare_batches(
     kind = file_format(path)
     if kind == "libsvm":
         file = LibsvmFile(path)
-        from_zero = any(file.sizes or (block.features.indices == 0).any() for block in file.blocks())
+        from_zero = any(file.sizes or (chunk.features.indices == 0).any() for chunk in file.chunks())
         schema = LibsvmSchema(tuple(label_names), 0 if from_zero else 1, n_features)
         return schema.batches(path, labels=labels, with_labels=with_labels)
     if kind != "arff":

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 
 from labelcost.arrays import Array
-from labelcost.data.splits import StratifiedLabelShuffleSplit
 from labelcost.decision import best_constant
-from labelcost.features import Training
+from labelcost.evaluation.splits import StratifiedLabelShuffleSplit
+from labelcost.features.training import Training
 
 DEFAULT_SHARE = 0.2
 _FEWEST_ROWS = 10

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from labelcost.features import Schema
-from labelcost.methods.record import EstimatorRecord
+from labelcost.features.schema import Schema
+from labelcost.methods.base.record import EstimatorRecord
 from labelcost.parts import Part
 
 

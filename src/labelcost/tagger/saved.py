@@ -6,10 +6,11 @@ from typing import Any
 
 from labelcost.costs import Prices
 from labelcost.errors import InputError
-from labelcost.features import Batch, ReadOptions, Schema
-from labelcost.files import PathLike
-from labelcost.methods.record import EstimatorRecord
-from labelcost.models.predictor import Predictor
+from labelcost.features.schema import Batch, Schema
+from labelcost.io.files import PathLike
+from labelcost.io.options import ReadOptions
+from labelcost.methods.base.predictor import Predictor
+from labelcost.methods.base.record import EstimatorRecord
 from labelcost.store import read_record
 from labelcost.tagger.bare import bare_batches
 from labelcost.tagger.record import TaggerRecord

@@ -12,7 +12,9 @@ from labelcost.arrays import Array, Matrix
 from labelcost.costs import get_cost
 from labelcost.decision import prepare
 from labelcost.errors import InputError, warn
-from labelcost.features import ReadOptions, Schema, read_training
+from labelcost.features.reading import read_training
+from labelcost.features.schema import Schema
+from labelcost.io.options import ReadOptions
 from labelcost.methods.table import get_method
 from labelcost.tagger.answers import label_lists
 from labelcost.tagger.record import TaggerRecord
@@ -75,10 +77,10 @@ class Tagger(BaseEstimator):
     def predict(self, table: Any, cost: Any = None, rules: Any = None, **reading: Any) -> list[list[str]]:
         """The names of each row's cheapest label set. `cost` and `rules` are as for the estimator's `predict`."""
         cost = None if cost is None else get_cost(cost)
-        names, tags, blocks = self.label_names_, [], self._features(table, reading)
+        names, tags, chunks = self.label_names_, [], self._features(table, reading)
         if (cost and cost.n_rows is not None) or getattr(rules, "banned", None) is not None:
-            blocks = _as_one(list(blocks))  # Prices and bans by row are for the whole table.
-        for X in blocks:
+            chunks = _as_one(list(chunks))  # Prices and bans by row are for the whole table.
+        for X in chunks:
             tags += label_lists(self.estimator_.predictor_.predict(X, cost, rules, self._n_jobs()), names)
         return tags
 
@@ -120,6 +122,6 @@ class Tagger(BaseEstimator):
         return (batch.X for batch in self.schema_.batches(table, ReadOptions(**reading)))
 
 
-def _as_one(blocks: list[Matrix]) -> Iterator[Matrix]:
-    if blocks:
-        yield sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+def _as_one(chunks: list[Matrix]) -> Iterator[Matrix]:
+    if chunks:
+        yield sparse.vstack(chunks, format="csr") if sparse.issparse(chunks[0]) else np.vstack(chunks)

@@ -1,0 +1,34 @@
+from .costs import Cost as Cost
+from .costs import Prices as Prices
+from .costs import Rules as Rules
+from .costs import get_cost as get_cost
+from .decision import Decision as Decision
+from .decision import decide as decide
+from .errors import InputError as InputError
+from .errors import LabelcostWarning as LabelcostWarning
+from .evaluation.splits import GroupLabelKFold as GroupLabelKFold
+from .evaluation.splits import StratifiedLabelKFold as StratifiedLabelKFold
+from .evaluation.splits import StratifiedLabelShuffleSplit as StratifiedLabelShuffleSplit
+from .experiments.runner import compare as compare
+from .features.dataset import Dataset as Dataset
+from .features.dataset import read_dataset as read_dataset
+from .methods.auto.estimator import AutoClassifier as AutoClassifier
+from .methods.chains.estimators import BinaryRelevance as BinaryRelevance
+from .methods.chains.estimators import ClassifierChain as ClassifierChain
+from .methods.chains.estimators import EnsembleClassifierChain as EnsembleClassifierChain
+from .methods.chains.estimators import ProbabilisticClassifierChain as ProbabilisticClassifierChain
+from .methods.embedding.clems import CLEMS as CLEMS
+from .methods.embedding.error_correcting import ErrorCorrectingCode as ErrorCorrectingCode
+from .methods.embedding.projections import PLST as PLST
+from .methods.embedding.projections import FaIE as FaIE
+from .methods.filter_tree.estimators import CondensedFilterTree as CondensedFilterTree
+from .methods.filter_tree.estimators import TopDownTree as TopDownTree
+from .methods.filter_tree.estimators import UniformFilterTree as UniformFilterTree
+from .methods.neighbours.estimator import MLkNN as MLkNN
+from .methods.powerset.estimators import LabelPowerset as LabelPowerset
+from .methods.powerset.estimators import RAkEL as RAkEL
+from .store import load as load
+from .store import save as save
+from .tagger.tagger import Tagger as Tagger
+
+__version__: str

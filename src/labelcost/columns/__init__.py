@@ -1,0 +1,1 @@
+"""What cells mean: roles, numbers, dates and labels."""

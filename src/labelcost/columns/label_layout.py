@@ -1,0 +1,95 @@
+"""Where a table keeps its labels, and what they are called."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from labelcost.columns.checks import require_names
+from labelcost.columns.label_cells import (
+    FlagReader,
+    Labels,
+    learn_tags,
+    looks_like_flags,
+    read_label_names,
+    read_tags,
+    tag_key,
+)
+from labelcost.errors import InputError, listing
+from labelcost.io.cells import NAN, texts
+from labelcost.io.label_spec import LabelSpec, label_columns
+from labelcost.io.names import NameIndex
+from labelcost.io.options import ReadOptions
+from labelcost.io.table import Chunk, Column, Table
+from labelcost.parts import Part
+
+
+@dataclass(frozen=True, eq=False)
+class LabelLayout(Part, kind="features.labels"):
+    """With no `tag_column`, each label is a column of its own name. If `numbered`, tag "3" is the fourth name."""
+
+    names: tuple[str, ...]
+    tag_column: str | None = None
+    separators: tuple[str, ...] = ()
+    keep_case: bool = False
+    numbered: bool = False
+
+    def __post_init__(self) -> None:
+        require_names(self, "names", "separators")
+        self.require(self.names and all(self.separators), "no label, or an empty separator")
+        self.require(isinstance(self.tag_column, str | None), "tag_column is not a name")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names if self.tag_column is None else (self.tag_column,)
+
+    def reader(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Callable[[Chunk], Labels]:
+        """Reads these labels from another table, which may keep them elsewhere (`spec`), or in the other layout."""
+        index = NameIndex(table.names)
+        if spec is None:
+            found = [index.find(name, table.name, "for the true labels (--labels)") for name in self.columns]
+        else:
+            found = label_columns(spec, table.names, table.name)
+        names = [table.names[i] for i in found]
+        if len(found) == 1 and (self.tag_column is not None or len(self.names) > 1):
+            return lambda chunk: self.tags(table.column(chunk, found[0]), options)
+        own = [found[NameIndex(names).find(name, table.name, "among --labels")] for name in self.names]
+        others, flags = [i for i in found if i not in own], FlagReader()
+
+        def read(chunk: Chunk) -> Labels:
+            Y = flags.read([table.column(chunk, i) for i in own + others])
+            extra = {table.names[i]: (Y[:, k] == 1).astype(Y.dtype) for k, i in enumerate(others, len(own))}
+            return Labels(Y[:, : len(own)], {name: rows for name, rows in extra.items() if rows.any()})
+
+        return read
+
+    def tags(self, column: Column, options: ReadOptions) -> Labels:
+        key = tag_key(self.keep_case)
+        index = {key(name): k for k, name in enumerate(self.names)}
+        if self.numbered:
+            index |= {str(k): k for k in range(len(self.names))}
+        separators = [options.tag_separator] if options.tag_separator else self.separators
+        return read_tags(column, index, len(self.names), separators, self.keep_case)
+
+
+def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[str]) -> tuple[LabelLayout, Labels]:
+    if len(columns) > 1 or (looks_like_flags(columns[0]) and not options.label_names and not options.tag_separator):
+        if options.label_names is not None:
+            raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
+        Y = FlagReader().read(columns)
+        if Y.min() == 0 and any(cell is NAN for column in columns for cell in texts(column.cells)):
+            notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
+        return LabelLayout(tuple(column.name for column in columns)), Labels(Y)
+    column = columns[0]
+    names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
+    notes += tag_notes
+    if options.label_names is not None:
+        names = read_label_names(options.label_names)
+    layout = LabelLayout(tuple(names), column.name, tuple(separators), options.keep_case, bool(options.label_names))
+    labels = layout.tags(column, options)
+    if labels.unseen:
+        raise InputError(
+            f"{column.where(int(next(iter(labels.unseen.values())).argmax()))}: --label-names has no name for "
+            f"{listing(labels.unseen)}. Its {len(names)} names are for the tags 0 to {len(names) - 1}."
+        )
+    if (labels.Y == 1).sum() < 1.2 * len(names) and len(names) >= 20:
+        notes.append(f'Nearly every tag in "{column.name}" occurs only once. Check --labels and --tag-separator.')
+    return layout, labels

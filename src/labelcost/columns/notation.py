@@ -1,0 +1,140 @@
+"""How one table writes numbers and dates. `1,234` and `01/02/2024` are settled by evidence, or else refused."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.columns import dates, numbers
+from labelcost.errors import InputError
+from labelcost.io.cells import MISSING, texts
+from labelcost.io.numerals import LARGEST
+from labelcost.io.options import DATE_ORDERS, ReadOptions
+from labelcost.io.table import Column
+
+_PLAIN_NUMBERS = re.compile(r"[-+.0-9eE\n]*+")
+_SHOWS_POINT = re.compile(r"\.(?![0-9]{3}$)|(?<![0-9])0\.|[0-9]{4}\.", re.MULTILINE)
+
+
+class Notation:
+    """Evidence counts in this order: an option, the column itself, the other columns, the training table."""
+
+    def __init__(
+        self, options: ReadOptions, separator: str | None, decimal: str | None = None, date_order: str | None = None
+    ) -> None:
+        self._options = options
+        self._separator = separator
+        self._trained_decimal, self._trained_order = decimal, date_order
+        self._marks: dict[str, set[str]] = {}
+        self._assumed: dict[str, str] = {}
+        self._orders: dict[str, set[str]] = {}
+
+    @property
+    def decimal(self) -> str | None:
+        """The mark that the table has shown so far, if it has shown just one."""
+        marks = set().union(*self._marks.values())
+        return self._options.decimal or (marks.pop() if len(marks) == 1 else None)
+
+    @property
+    def date_order(self) -> str | None:
+        orders = set(DATE_ORDERS).intersection(*self._orders.values())
+        orders = orders - {"ymd"} or orders  # Nobody is taken to write 24/02/01 without saying so.
+        return self._options.date_order or (orders.pop() if len(orders) == 1 else None)
+
+    def numbers(self, columns: Sequence[Column]) -> list[Array]:
+        """Floats, NaN where missing. The columns come together because one may settle another."""
+        both = [self._number_readings(column) for column in columns]
+        return [self._settled_numbers(column, *pair) for column, pair in zip(columns, both, strict=True)]
+
+    def dates(self, columns: Sequence[Column]) -> list[Array]:
+        found = [self._date_readings(column) for column in columns]
+        return [self._settled_dates(column, each) for column, each in zip(columns, found, strict=True)]
+
+    def _number_readings(self, column: Column) -> tuple[Array, Array]:
+        """The values under a decimal point and under a decimal comma. Infinity marks a cell that is then no number."""
+        if isinstance(column.cells, np.ndarray) and column.cells.ndim == 1:
+            return column.cells, column.cells
+        cells, marks = texts(column.cells), self._marks.setdefault(column.name, set())
+        joined = "\n".join(cells)
+        commas_expected = "," in (self._options.decimal, self._assumed.get(column.name), *marks)
+        if not commas_expected and _PLAIN_NUMBERS.fullmatch(joined):
+            try:
+                values = np.array([float(cell or "nan") for cell in cells])
+                if "." not in joined or _SHOWS_POINT.search(joined):
+                    marks.update("." if "." in joined else "")
+                    return values, values
+            except ValueError:
+                pass
+        found = {cell: numbers.readings(cell) for cell in dict.fromkeys(cells) if cell.casefold() not in MISSING}
+        marks |= numbers.shown_marks(found.values())
+        pairs = {cell: [np.inf if value is None else value for value in pair] for cell, pair in found.items()}
+        point, comma = np.array([pairs.get(cell, (np.nan, np.nan)) for cell in cells]).reshape(-1, 2).T
+        return point, comma
+
+    def _settled_numbers(self, column: Column, point: Array, comma: Array) -> Array:
+        own = self._marks.get(column.name, set())
+        mark = self._options.decimal or self._assumed.get(column.name)
+        if own and not mark:
+            mark = min(own) if len(own) == 1 else "." if np.isinf(point).sum() <= np.isinf(comma).sum() else ","
+        doubtful = np.flatnonzero((point != comma) & np.isfinite(point) & np.isfinite(comma))
+        if len(doubtful):
+            cell = texts(column.cells)[doubtful[0]]
+            mark = mark or self.decimal or self._customary_mark(cell)
+            if mark is None or (len(own) > 1 and self._separator is None and not self._options.decimal):
+                low, high = sorted((point[doubtful[0]], comma[doubtful[0]]), key=abs)
+                raise column.fault(cell, f'may mean {low:g} or {high:g}. Give --decimal "." or --decimal ",".')
+            self._assumed[column.name] = mark  # Later rows that disagree are refused: these may be written already.
+        values, others = (comma, point) if mark == "," else (point, comma)
+        if self._separator is None:  # A sheet or a JSON file may hold true numbers among others typed as text.
+            values = np.where(np.isinf(values), others, values)
+        if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
+            under = f' with the decimal mark "{mark}"' if point[bad[0]] != comma[bad[0]] else ""
+            raise InputError(
+                f'{column.where(bad[0])}: "{texts(column.cells)[bad[0]][:60]}" is not a finite number{under}. '
+                f"Correct or empty the cell{_or_role(column)}"
+            )
+        return values
+
+    def _customary_mark(self, cell: str) -> str | None:
+        """Semicolons are the sign of a country that writes a thousand as 1.000. Elsewhere a point is a point."""
+        if "." in cell and self._separator == ",":
+            return "."
+        return self._trained_decimal or ("." if "." in cell and self._separator != ";" else None)
+
+    def _date_readings(self, column: Column) -> dict[str, dict[str, float]]:
+        cells = dict.fromkeys(texts(column.cells))
+        found = {
+            cell: dates.readings(cell) or dates.serial_readings(cell)
+            for cell in cells
+            if cell.casefold() not in MISSING
+        }
+        asked = self._options.date_order
+        orders = self._orders.setdefault(column.name, {asked} if asked else set(DATE_ORDERS))
+        for cell, days in found.items():
+            if not days:
+                raise column.fault(cell, f"is not a date. Write it as 2024-12-31 or empty the cell{_or_role(column)}")
+            if not orders & days.keys():
+                whose = f"--date-order {asked}" if asked else "other dates"
+                raise column.fault(
+                    cell, f"has day and month in another order than {whose}. Write them alike, or give --date-order."
+                )
+            orders.intersection_update(days)
+        return found
+
+    def _settled_dates(self, column: Column, found: dict[str, dict[str, float]]) -> Array:
+        own = self._orders[column.name]
+        own = own - {"ymd"} or own
+        order = min(own)
+        if doubtful := next((cell for cell, days in found.items() if len({days[each] for each in own}) > 1), None):
+            # Dots go with the day first in every country that uses them.
+            hints = self.date_order, "dmy" if re.match(r"\d+\.", doubtful) else self._trained_order
+            order = next((each for each in hints if each is not None and each in own), "")
+            if not order:
+                raise column.fault(doubtful, "may have the day or the month first. Give --date-order dmy or mdy.")
+            self._orders[column.name] = {order}
+        return np.array([found[cell][order] if cell in found else np.nan for cell in texts(column.cells)])
+
+
+def _or_role(column: Column) -> str:
+    return f', or give the column another role, such as --role "{column.name}=ignore".'

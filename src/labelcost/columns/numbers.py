@@ -1,0 +1,52 @@
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `$5`, `12 %`, `(3)`."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from labelcost.io.names import tidy
+
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
+_DRESSED = re.compile(
+    rf"'?(?P<open>\()?(?P<sign>[-+−–])?\s?(?:{_CURRENCY}\s?)?(?P<inner>[-−])?"
+    r"(?P<digits>[0-9.,](?:[0-9.,'’\s]{0,400}[0-9.])?)(?P<power>[eE][-+]?[0-9]{1,4})?"
+    rf"\s?(?:{_CURRENCY}|(?P<percent>%))?(?P<after>-)?(?(open)\))"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'’\s][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+
+
+def readings(cell: str) -> tuple[float | None, float | None]:
+    """The cell's value if the decimal mark is a point, and if it is a comma. None where it is then no number."""
+    if plain := _PLAIN.fullmatch(cell):
+        if not plain[1]:
+            return float(cell), float(cell)
+        if len(plain[1]) != 4:
+            return float(cell), None
+    match = _DRESSED.fullmatch(tidy(cell)) if len(cell) < 500 else None
+    if match is None:
+        return (math.inf, math.inf) if cell.lower().lstrip("+-") in ("inf", "infinity") else (None, None)
+    return _value(match, "."), _value(match, ",")
+
+
+def is_numeral(cell: str) -> bool:
+    return readings(cell) != (None, None)
+
+
+def shown_marks(pairs: Iterable[tuple[float | None, float | None]]) -> set[str]:
+    """The decimal marks without which some of these readings would be no number."""
+    return {"." if comma is None else "," for point, comma in pairs if (point is None) != (comma is None)}
+
+
+def _value(match: re.Match[str], mark: str) -> float | None:
+    if not _DIGITS[mark].fullmatch(match["digits"]):
+        return None
+    value = float(re.sub(f"[^0-9{mark}]", "", match["digits"]).replace(",", ".") + (match["power"] or ""))
+    negative = match["open"] or match["inner"] or match["after"] or match["sign"] not in (None, "+")
+    return (-value if negative else value) / (100 if match["percent"] else 1)

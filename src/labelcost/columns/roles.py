@@ -1,0 +1,93 @@
+"""What each column of a training table is for."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from labelcost.columns.dates import is_date, serial_readings
+from labelcost.columns.numbers import is_numeral
+from labelcost.columns.values import number_list
+from labelcost.io.cells import MISSING, texts
+from labelcost.io.names import NameIndex
+from labelcost.io.table import Column
+
+_ID_NAME = re.compile(r"(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|key|row|#|unnamed: 0)$", re.IGNORECASE)
+_CAMEL_ID_NAME = re.compile(r"[a-z](?:Id|ID)$")
+_SERIAL_NAME = re.compile(r"(?:^|[\W_])(?:no|nr|number|num|ref|reference|key|code)\.?$|#$", re.IGNORECASE)
+_DATE_NAME = re.compile(r"date|datum|fecha|created|updated|opened|closed|[\W_](?:at|on)$", re.IGNORECASE)
+_CODE = re.compile(r"[!-~]{1,80}")
+_SAMPLE = 400
+
+
+def chosen_roles(roles: Mapping[str, str] | None, names: Sequence[str], source: str) -> dict[int, str]:
+    index = NameIndex(names)
+    return {index.find(str(name), source, "for --role"): role for name, role in (roles or {}).items()}
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name) or _CAMEL_ID_NAME.search(name))
+
+
+def infer_role(column: Column) -> str:
+    if isinstance(column.cells, np.ndarray):
+        if column.cells.ndim == 2:
+            return "embedding"
+        if (column.cells[np.isfinite(column.cells)] % 1).any() and not _DATE_NAME.search(column.name):
+            return "number"
+    cells = texts(column.cells)
+    distinct = set(cells)
+    absent = {cell for cell in distinct if cell.casefold() in MISSING}
+    distinct -= absent
+    filled = [cell for cell in cells if cell not in absent] if absent else cells
+    if not filled:
+        return "ignore" if len(absent) < 2 else "category"
+    variety = len(distinct) / len(filled)
+    sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]  # Sorted, so that the order of the rows does not count.
+    if is_id_name(column.name) and not all(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample[::7]):
+        return "id" if variety > 0.5 or column.name.lower() == "id" else "category"
+    if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):
+        return "date"
+    if _mostly(is_numeral, sample):
+        return _numeric_role(column.name, filled, sample, variety)
+    if _mostly(is_date, sample):
+        return "date"
+    if _mostly(lambda cell: len(number_list(cell) or ()) > 1, sample[::10]) and _one_length(sample):
+        return "embedding"
+    if variety > 0.95 and _mostly(_CODE.fullmatch, sample) and _look_generated(sample):
+        return "id"
+    words = np.mean([len(cell.split()) for cell in sample])
+    is_long = words >= 4 or np.mean([len(cell) for cell in sample]) > 30
+    is_varied = len(distinct) > 20 and (variety > 0.5 or (words >= 2 and len(distinct) > 100))
+    is_short_prose = variety > 0.5 and (words >= 2 or not all(map(str.isascii, sample)))
+    return "text" if is_long or is_varied or is_short_prose else "category"
+
+
+def _numeric_role(name: str, filled: list[str], sample: list[str], variety: float) -> str:
+    if not all(cell.isdecimal() and len(cell) < 100 for cell in sample):
+        return "number"
+    if all(len(cell) == 8 and is_date(cell) for cell in sample):
+        return "date"
+    padded = any(len(cell) > 1 and cell[0] == "0" for cell in sample)
+    if variety == 1 and all(cell.isdecimal() and len(cell) < 100 for cell in filled):
+        numbers = [int(cell) for cell in filled]
+        # So many measurements within so narrow a range would have repeated by chance.
+        counts_rows = len(numbers) ** 2 >= 20 * (max(numbers) - min(numbers) + 1)
+        if padded or counts_rows or _SERIAL_NAME.search(name) or min(numbers) > 10**14:
+            return "id"
+    return "category" if padded else "number"
+
+
+def _mostly(holds: Callable[[str], object], sample: list[str]) -> bool:
+    """A few cells that do not fit are then refused as faults, rather than quietly making numbers into categories."""
+    return sum(bool(holds(cell)) for cell in sample) >= 0.8 * len(sample)
+
+
+def _one_length(sample: list[str]) -> bool:
+    lengths = [len(number_list(cell) or ()) for cell in sample[:: 1 + len(sample) // 50]]
+    return lengths.count(max(set(lengths), key=lengths.count)) >= 0.8 * len(lengths)
+
+
+def _look_generated(sample: list[str]) -> bool:
+    with_digits = sum(any(map(str.isdigit, cell)) for cell in sample)
+    return with_digits > len(sample) / 2 or (len(sample) >= 20 and len(set(map(len, sample))) == 1)

@@ -1,0 +1,1 @@
+"""Synthetic tickets, and what two costs do to them."""

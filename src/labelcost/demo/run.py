@@ -1,0 +1,59 @@
+"""The demo: one method trained for the fewest mistakes and for the smallest bill, on synthetic tickets."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelcost.costs import get_cost
+from labelcost.demo.tickets import write_missing_files
+from labelcost.evaluation.assessment import Assessment
+from labelcost.methods.table import get_method
+from labelcost.store import save
+from labelcost.tagger.assess import assess
+from labelcost.tagger.saved import SavedModel
+from labelcost.tagger.tagger import Tagger
+
+
+def run_demo(folder: Path) -> dict[str, Any]:
+    write_missing_files(folder)
+    prices = get_cost(folder / "costs.toml")
+    results = {}
+    for name, cost in {"hamming": get_cost("hamming"), "costs.toml": prices}.items():
+        # The lightest method, since a first run must compile whatever it uses.
+        tagger = Tagger(cost, estimator=get_method("br").build(C=1.0), random_state=0)
+        record = tagger.fit(folder / "tickets.csv", labels="tags").to_record()
+        results[name] = assess(SavedModel(record.estimator, record.schema), folder / "last-month.csv", for_report=True)
+    save(tagger, folder / "demo.lcm")
+
+    blind, aware = results.values()
+    changed = np.flatnonzero((blind.predicted != aware.predicted).any(axis=1))
+    return {
+        "rows": len(aware.Y),
+        "changed": len(changed),
+        "examples": [
+            {
+                "text": aware.previews[row],
+                "truth": aware.names(aware.Y[row]),
+                "predicted": {name: each.names(each.predicted[row]) for name, each in results.items()},
+            }
+            for row in _telling_rows(changed, blind, aware)
+        ],
+        "models": [
+            {
+                "trained_for": name,
+                "misses": int((each.predicted < each.Y).sum()),
+                "false_alarms": int((each.predicted > each.Y).sum()),
+                "bill": aware.cost_of(each.predicted) * len(each.Y),
+            }
+            for name, each in results.items()
+        ],
+    }
+
+
+def _telling_rows(changed: np.ndarray, blind: Assessment, aware: Assessment) -> list[int]:
+    """Where knowing the prices saved most, and where it lost most: both are part of the bargain."""
+    cost = aware.cost if aware.cost.per_row else get_cost("f1")
+    saving = cost.paired(aware.Y, blind.predicted) - cost.paired(aware.Y, aware.predicted)
+    ranked = sorted(changed.tolist(), key=lambda row: (-saving[row], len(aware.previews[row])))
+    return list(dict.fromkeys(ranked[:1] + ranked[-1:]))

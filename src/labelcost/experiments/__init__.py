@@ -1,0 +1,1 @@
+"""Data sets × methods × costs × splits, resumably, on local processes or a Dask cluster."""

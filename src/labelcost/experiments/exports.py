@@ -1,0 +1,42 @@
+"""A comparison written as CSV, Markdown, LaTeX, HTML and plots. All of these can be made again from the runs."""
+
+import json
+import re
+from pathlib import Path
+
+from labelcost.errors import InputError, warn
+from labelcost.evaluation.statistics import Record
+from labelcost.experiments.result import Comparison
+from labelcost.io.files import replacing
+from labelcost.io.spreadsheet import csv_bytes
+from labelcost.reporting import pages
+from labelcost.reporting.sweep_plots import sweep_charts
+
+
+def export(comparison: Comparison, folder: Path) -> None:
+    caption, tables = comparison.caption(), comparison.tables()
+    files = {
+        "runs.csv": _csv([run | {"chosen": json.dumps(run["chosen"])} for run in comparison.runs]),
+        "table.csv": _csv(comparison.means),
+        "table.md": "\n\n".join([caption, *(table.markdown() for table in tables)]).encode() + b"\n",
+        "table.tex": "\n\n".join([f"% {caption}", *(table.latex() for table in tables)]).encode() + b"\n",
+    }
+    try:
+        pages.require_extra()
+    except InputError as error:
+        warn(f"table.html is not written. {error}")
+    else:
+        charts = list(sweep_charts(comparison.means, comparison.swept)) if comparison.swept else []
+        files["table.html"] = pages.render("comparison.html", caption=caption, tables=tables, charts=charts)
+        for title, chart in charts:
+            stem = "sweep-" + re.sub(r"\W+", "-", title).strip("-")[:80]
+            while f"{stem}.svg" in files:
+                stem += "_"
+            files[f"{stem}.svg"] = chart
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
+
+
+def _csv(records: list[Record]) -> bytes:
+    return csv_bytes([list(records[0]), *(record.values() for record in records)])

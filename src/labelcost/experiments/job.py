@@ -1,0 +1,113 @@
+"""One method on one split of one data set, for one or more costs. This is what a worker does."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost
+from labelcost.errors import InputError, LabelcostWarning
+from labelcost.evaluation.metrics import criteria
+from labelcost.evaluation.statistics import Record
+from labelcost.experiments.entrants import Entrant
+from labelcost.experiments.folder import failure
+from labelcost.experiments.keys import plain
+from labelcost.experiments.protocol import Split, draw_split
+from labelcost.experiments.sources import Source
+from labelcost.threads import one_blas_thread
+
+Outcomes: TypeAlias = dict[str, Record]
+
+_TRAINING_ROWS_SCORED = 2000
+
+
+@dataclass(frozen=True)
+class Job:
+    """`costs` is by run key. Every fit is for `trained_for`, or for the method's own default if that is None.
+
+    With `redecide`, each cost is met at prediction. Without it, the same predictions are scored under each.
+    """
+
+    data: str
+    entrant: Entrant
+    protocol: str
+    seed: int
+    split: int
+    costs: dict[str, Cost]
+    trained_for: Cost | None
+    redecide: bool
+
+    def run(self, source: Source) -> Outcomes:
+        outcomes: Outcomes = {}
+        try:
+            with one_blas_thread(), warnings.catch_warnings():
+                # Rare labels go missing from random splits all the time.
+                warnings.simplefilter("ignore", LabelcostWarning)
+                split = draw_split(len(source.data.Y), self.protocol, self.seed, self.split)
+                outcomes.update(self._test(source, split))
+        except Exception as error:
+            if len(self.costs) == 1:
+                return self.failed(error)
+            # The fault may lie with one cost, which must not fail the others.
+            for key in self.costs.keys() - outcomes.keys():
+                outcomes |= replace(self, costs={key: self.costs[key]}).run(source)
+        return outcomes
+
+    def failed(self, cause: BaseException | str) -> Outcomes:
+        text = str(cause) if isinstance(cause, str | InputError) else f"{type(cause).__name__}: {cause}"
+        return {key: failure(" ".join(text.split())[:500]) for key in self.costs}
+
+    def _test(self, source: Source, split: Split) -> Iterator[tuple[str, Record]]:
+        candidates = self.entrant.candidates()
+        winners = self._choose(source, split, candidates)
+        X_train, X_test = source.features(split.train, split.test)
+        Y, seen = source.data.Y, split.train[:_TRAINING_ROWS_SCORED]
+        for winner in sorted(set(winners.values())):
+            start = time.perf_counter()
+            model = self._fit(source, X_train, split.train, candidates[winner])
+            fit_seconds = time.perf_counter() - start
+            won = [(key, cost) for key, cost in self.costs.items() if winners[key] == winner]
+            for number, (key, cost) in enumerate(won):
+                if self.redecide or number == 0:
+                    # Training rows first, so that loading compiled code is not timed as prediction.
+                    on_seen = self._predict(model, X_train[: len(seen)], cost)
+                    start = time.perf_counter()
+                    predicted = self._predict(model, X_test, cost)
+                    predict_seconds = time.perf_counter() - start
+                outcome = {
+                    "predict_seconds": predict_seconds,
+                    "fit_seconds": fit_seconds,
+                    "test_cost": _mean(cost, source, split.test, predicted),
+                    "train_cost": _mean(cost, source, seen, on_seen),
+                    "chosen": plain(candidates[winner]),
+                    "error": None,
+                }
+                yield key, outcome | criteria(Y[split.test], predicted, source.weights(split.test))
+
+    def _choose(self, source: Source, split: Split, candidates: list[dict[str, Any]]) -> dict[str, int]:
+        """For each cost, the candidate that is cheapest on validation rows."""
+        totals = np.zeros((len(self.costs), len(candidates)))
+        for train, held in split.validation if len(candidates) > 1 else ():
+            X_train, X_held = source.features(train, held)
+            for j, candidate in enumerate(candidates):
+                model = self._fit(source, X_train, train, candidate)
+                for i, cost in enumerate(self.costs.values()):
+                    totals[i, j] += _mean(cost, source, held, self._predict(model, X_held, cost))
+        return dict(zip(self.costs, totals.argmin(axis=1).tolist(), strict=True))
+
+    def _fit(self, source: Source, X: Matrix, rows: Array, candidate: dict[str, Any]) -> Any:
+        seed = np.random.RandomState([self.seed, self.split, 1]).randint(2**31 - 1)
+        defaults = {"random_state": int(seed)} | ({} if self.trained_for is None else {"cost": self.trained_for})
+        model = self.entrant.build(**(defaults | self.entrant.params | candidate))
+        return model.fit(X, source.data.Y[rows], source.weights(rows), label_names=list(source.data.label_names))
+
+    def _predict(self, model: Any, X: Matrix, cost: Cost) -> Array:
+        return model.predict(X, cost=cost) if self.redecide else model.predict(X)
+
+
+def _mean(cost: Cost, source: Source, rows: Array, predicted: Array) -> float:
+    return float(cost.mean(source.data.Y[rows], predicted, sample_weight=source.weights(rows)))

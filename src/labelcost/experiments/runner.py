@@ -1,0 +1,127 @@
+"""`compare`: plan the runs, do those that are missing, and store each as it ends."""
+
+import os
+import sys
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from numbers import Integral
+from typing import Any
+
+from labelcost.costs import Cost, get_cost
+from labelcost.errors import InputError, import_extra
+from labelcost.experiments.entrants import read_entrants
+from labelcost.experiments.exports import export
+from labelcost.experiments.folder import ResultsFolder, assemble
+from labelcost.experiments.job import Job, Outcomes
+from labelcost.experiments.plan import Plan
+from labelcost.experiments.processes import run_on_processes
+from labelcost.experiments.protocol import check_protocol
+from labelcost.experiments.result import Comparison
+from labelcost.experiments.sources import Source, read_sources
+from labelcost.io.files import PathLike
+from labelcost.io.options import ReadOptions
+from labelcost.methods.settings import split_list
+from labelcost.progress import track
+from labelcost.threads import thread_count
+
+
+def compare(
+    data: Any,
+    methods: Any,
+    costs: Any = "f1",
+    *,
+    splits: int = 5,
+    protocol: str = "50/50",
+    params: Mapping[str, Any] | None = None,
+    tune: bool = True,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    seed: int = 0,
+    folder: PathLike | None = None,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    verbose: bool = False,
+    labels: Any = None,
+    **reading: Any,
+) -> Comparison:
+    """Run every method under every cost on the same random splits of every data set.
+
+    Parameters
+    ----------
+    data : a path or a Dataset, a list of them, or a dict of them by name.
+    methods : a list such as ``["br", "cft(n_rounds=4)"]``, or a dict by name whose values are such strings or dicts
+        such as ``{"method": "cft", "n_rounds": 4, "grid": {"C": [0.1, 1]}}``. A method given its own ``cost``
+        predicts for that one, whichever it is scored under.
+    costs : a cost, a list of costs, or a dict of them by name.
+    splits, seed : how many random splits, and their seed.
+    protocol : "50/50" chooses parameters by 3-fold cross-validation on the training half, and "50/25/25" on a
+        validation quarter.
+    params : parameters to fix in every method that has them.
+    tune : whether methods with no grid of their own search their usual one.
+    sweep : one parameter and the values at which to run every method that has it.
+    folder : where runs and tables are stored. Runs already finished there are not repeated.
+    n_jobs, scheduler : the number of local processes, or the address of a Dask scheduler.
+    labels, **reading : how files are read, as in `Tagger.fit`.
+
+    Returns
+    -------
+    An object that prints as tables. Its `runs`, `means`, `t_tests`, `ranks` and `failures` are lists of dicts.
+    """
+    check_protocol(protocol)
+    if not (isinstance(splits, Integral) and splits >= 1 and isinstance(seed, Integral) and 0 <= seed < 2**32):
+        raise InputError(f"splits must be at least 1 and seed from 0 to 2**32 - 1, not {splits!r} and {seed!r}.")
+    if scheduler is not None:
+        import_extra("distributed", "dask", "A Dask cluster")
+    entrants, named_costs, workers = read_entrants(methods, params or {}, tune), _named(costs), thread_count(n_jobs)
+    store = None if folder is None else ResultsFolder(folder)
+    if store:
+        store.check()
+    sources = read_sources(data, labels, ReadOptions(**reading))
+    if not (sources and entrants and named_costs):
+        raise InputError("a comparison needs at least one data set, one method and one cost.")
+    plan = Plan(sources, entrants, named_costs, sweep, protocol, int(splits), int(seed))
+
+    outcomes: Outcomes = {}
+    if store:
+        outcomes = {key: outcome for key in plan.keys if (outcome := store.outcome(key))["error"] is None}
+        store.begin(plan.manifest)
+    missing = [key for key in plan.keys if key not in outcomes]
+    if verbose:
+        print(f"{len(plan.keys):,} runs: {len(outcomes):,} finished before, {len(missing):,} to do.", file=sys.stderr)
+    jobs = plan.jobs(missing)
+    with closing(_run(jobs, sources, workers, scheduler)) as ending:
+        for ended in track(ending, "Running", verbose and jobs, len(jobs)):
+            outcomes |= ended
+            if store:
+                for key, outcome in ended.items():
+                    store.store(key, plan.identity(key), outcome)
+
+    comparison = assemble(plan.manifest, outcomes)
+    if store:
+        export(comparison, store.path)
+    return comparison
+
+
+def _named(costs: Any) -> dict[str, Cost]:
+    if isinstance(costs, Mapping):
+        return {str(name): get_cost(spec) for name, spec in costs.items()}
+    if isinstance(costs, str) and not os.path.isfile(costs):
+        costs = split_list(costs)
+    named: dict[str, Cost] = {}
+    for spec in costs if isinstance(costs, list | tuple) else [costs]:
+        name = os.fspath(spec).strip() if isinstance(spec, str | os.PathLike) else str(get_cost(spec))
+        if name in named:
+            raise InputError(f'two costs are called "{name}". Give each once, or name them in a dict.')
+        named[name] = get_cost(spec)
+    return named
+
+
+def _run(
+    jobs: list[Job], sources: dict[str, Source], workers: int, scheduler: str | None
+) -> Generator[Outcomes, None, None]:
+    if jobs and scheduler is not None:
+        from labelcost.experiments.cluster import run_on_cluster
+
+        return run_on_cluster(jobs, sources, scheduler)
+    if workers > 1:
+        return run_on_processes(jobs, sources, workers)
+    return (job.run(sources[job.data]) for job in jobs)

@@ -1,0 +1,129 @@
+"""Answers written chunk by chunk as CSV, JSON Lines or Parquet. A file appears whole or not at all."""
+
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from labelcost.arrays import Array
+from labelcost.errors import InputError
+from labelcost.io.files import replacing
+from labelcost.io.spreadsheet import csv_bytes
+
+_PROBABILITY = "p_"
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Consecutive rows. Where the rules allow only one set, the runner-up and its extra cost are None."""
+
+    ids: dict[str, list[str]]
+    row_numbers: Array
+    label_names: Sequence[str]
+    labels: list[list[str]]
+    probabilities: Array | None = None
+    expected_cost: list[float] | None = None
+    runner_up: list[list[str] | None] | None = None
+    runner_up_extra_cost: list[float | None] | None = None
+
+
+def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = False) -> int:
+    """Write to `path`, or else to stdout, and return the number of rows."""
+    write, n_rows = _writer(path, as_json), 0
+
+    def counted() -> Iterator[Answers]:
+        nonlocal n_rows
+        for chunk in chunks:
+            n_rows += len(chunk.labels)
+            yield chunk
+
+    if path is None:
+        write(counted(), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(path) as file:
+            write(counted(), file)
+    return n_rows
+
+
+def _writer(path: str | None, as_json: bool) -> Callable[[Iterable[Answers], BinaryIO], None]:
+    suffix = Path(path or "").suffix.lower()
+    if not suffix:
+        return _write_json_lines if as_json else _write_csv
+    writers: dict[str, Any] = {
+        ".csv": _write_csv,
+        ".tsv": partial(_write_csv, separator="\t"),
+        ".jsonl": _write_json_lines,
+        ".ndjson": _write_json_lines,
+        ".parquet": _write_parquet,
+    }
+    if suffix not in writers:
+        raise InputError(f"cannot write a {suffix} file. End the name in .csv, .tsv, .jsonl or .parquet.")
+    if as_json and writers[suffix] is not _write_json_lines:
+        raise InputError(f"--json writes JSON Lines, but {path} is a {suffix} file. Leave out --json, or use .jsonl.")
+    return writers[suffix]
+
+
+def _columns(chunk: Answers, label_set: Callable[[list[str]], Any] = list, flat: bool = True) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {"labels": list(map(label_set, chunk.labels))}
+    if chunk.expected_cost is not None:
+        columns["expected_cost"] = chunk.expected_cost
+    if chunk.runner_up is not None and chunk.runner_up_extra_cost is not None:
+        columns["runner_up"] = [None if names is None else label_set(names) for names in chunk.runner_up]
+        columns["runner_up_extra_cost"] = chunk.runner_up_extra_cost
+    if chunk.probabilities is not None:
+        rounded = chunk.probabilities.astype(float).round(6)
+        if flat:
+            columns |= {_PROBABILITY + name: p for name, p in zip(chunk.label_names, rounded.T.tolist(), strict=True)}
+        else:
+            columns["probabilities"] = [dict(zip(chunk.label_names, p, strict=True)) for p in rounded.tolist()]
+    ids: dict[str, list[Any]] = {}
+    for name, values in (chunk.ids or {"row": chunk.row_numbers.tolist()}).items():
+        while name in columns or name in ids:
+            name = "input_" + name
+        ids[name] = values
+    return ids | columns
+
+
+def _write_csv(chunks: Iterable[Answers], file: BinaryIO, separator: str = ",") -> None:
+    for number, chunk in enumerate(chunks):
+        # A bar within a name would be read back as two labels.
+        barred = any("|" in name for name in chunk.label_names)
+        columns = _columns(chunk, partial(json.dumps, ensure_ascii=False) if barred else "|".join)
+        if number == 0:
+            file.write(csv_bytes([columns], separator))
+        file.write(csv_bytes(zip(*columns.values(), strict=True), separator))
+
+
+def _write_json_lines(chunks: Iterable[Answers], file: BinaryIO) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    for chunk in chunks:
+        columns = _columns(chunk, flat=False)
+        lines = (encode(dict(zip(columns, row, strict=True))) + "\n" for row in zip(*columns.values(), strict=True))
+        file.write("".join(lines).encode(errors="replace"))
+
+
+def _write_parquet(chunks: Iterable[Answers], file: BinaryIO) -> None:
+    import polars as pl
+
+    # polars cannot append to a Parquet file, but it can stream many small ones into one.
+    with tempfile.TemporaryDirectory(prefix="labelcost-") as folder:
+        parts, whole = [], Path(folder, "whole")
+        try:
+            for number, chunk in enumerate(chunks):
+                columns = _columns(chunk)
+                types: dict[str, Any] = dict.fromkeys(columns, pl.Float64)
+                types |= dict.fromkeys(list(columns)[: len(chunk.ids) or 1], pl.String if chunk.ids else pl.Int64)
+                types |= {"labels": pl.List(pl.String)} | ({"runner_up": pl.List(pl.String)} if chunk.runner_up else {})
+                parts.append(Path(folder, str(number)))
+                pl.DataFrame(columns, schema=types).write_parquet(parts[-1], compression="lz4")
+            pl.scan_parquet(parts, glob=False).sink_parquet(whole)
+        except pl.exceptions.PolarsError as error:  # This is how polars reports a full disk.
+            raise OSError(None, f"cannot put the Parquet file together in {folder}: {error}") from error
+        with whole.open("rb") as source:
+            shutil.copyfileobj(source, file)

@@ -1,0 +1,1 @@
+"""ARFF files, in the styles of Mulan and MEKA."""

@@ -1,0 +1,57 @@
+"""Which format a file has, from its content and, where that leaves doubt, its name."""
+
+import re
+
+from labelcost.errors import InputError
+from labelcost.io.encodings import Decoder
+from labelcost.io.files import PathLike
+from labelcost.io.streams import line_chunks, open_bytes, unpacked_name
+
+_BY_SUFFIX = {
+    ".arff": "arff",
+    ".svm": "libsvm",
+    ".libsvm": "libsvm",
+    ".xmc": "libsvm",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as a plain .xlsx or as CSV",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first; .gz, .bz2 and .xz are read as they are",
+    b"%PDF": "a PDF file. Export the table as CSV or .xlsx",
+}
+_LIBSVM_ROW = re.compile(r"(?:[-+\d., ]*[ \t])?\d+:[-+.\deE]+(?:\s|$)")
+
+
+def file_format(path: PathLike) -> str:
+    """One of "arff", "libsvm" (XMC too), "csv" (any separator), "jsonl", "parquet" and "xlsx"."""
+    with open_bytes(path) as stream:
+        magic = stream.read(4)
+    if magic == b"PAR1":
+        return "parquet"
+    if magic == b"PK\x03\x04":
+        return "xlsx"
+    if magic in _UNREADABLE:
+        raise InputError(f"{path} is {_UNREADABLE[magic]}.")
+    return _BY_SUFFIX.get(unpacked_name(path).suffix.lower()) or _text_format(path)
+
+
+def _text_format(path: PathLike) -> str:
+    with open_bytes(path) as stream:
+        head = stream.read(4)
+    # The signs looked for are ASCII, and a table's own encoding may not be known yet.
+    wide = b"\0" in head or head[:2] in (b"\xff\xfe", b"\xfe\xff")
+    _, lines = next(line_chunks(path, Decoder(str(path), None if wide else "latin-1")), (1, []))
+    stripped = (line.removeprefix("\xef\xbb\xbf").strip() for line in lines)
+    content = [line for line in stripped if line and line[0] not in "%#"][:50]
+    if not content:
+        return "csv"
+    if content[0].lower().startswith(("@relation", "@attribute")):
+        return "arff"
+    if content[0].startswith("{"):
+        return "jsonl"
+    numeric_start = re.fullmatch(r"[-+\d.,:eE\s]+", content[0].partition("#")[0])
+    return "libsvm" if numeric_start and any(map(_LIBSVM_ROW.match, content)) else "csv"

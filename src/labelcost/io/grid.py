@@ -1,0 +1,123 @@
+"""Finding the table in a grid of cells: under any title, and without blank rows, repeated headers and totals."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeAlias
+
+from labelcost.errors import InputError
+from labelcost.io.names import loose
+from labelcost.io.options import ReadOptions
+from labelcost.io.table import Table, check_column_count, checked_names, numbered, row_chunks
+
+Row: TypeAlias = tuple[int, list[str]]
+
+SAMPLE_ROWS = 200
+# A line that is just "" is how a table of one column writes an empty cell. It is a row; a blank line is not.
+EMPTY_CELL = [""]
+_MOST_TITLE_ROWS = 30
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int  # Which row of the sample is the header, or else the first of the data.
+    width: int
+    hits: int  # How many of the expected names the header holds.
+
+
+def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[str]) -> Layout:
+    """`sample` is the first rows that are not blank, and `expected` the names of any columns known to exist."""
+    if not options.header:
+        lengths = [len(cells) for _, cells in sample]
+        return Layout(0, max(max(set(lengths), key=lengths.count), _usual_extent(sample)), 0)
+    top = sample[: _MOST_TITLE_ROWS if options.skip_rows is None else 1]
+    wanted = set(map(loose, expected))
+    hits = [len(wanted.intersection(map(loose, cells))) if wanted else 0 for _, cells in top]
+    width = _usual_extent(sample)
+    candidates = [index for index, count in enumerate(hits) if count == max(hits)]
+    start = next((index for index in candidates if not _is_title(sample, index, width)), candidates[0])
+    header = sample[start][1]
+    return Layout(start, max(_extent(header), min(len(header), width)), max(hits))
+
+
+def grid_table(rows: Iterator[Row], name: str, unit: str, options: ReadOptions, expected: Sequence[str]) -> Table:
+    rows = filled_rows(rows, options)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{name} has no rows{' after --skip-rows' if options.skip_rows else ': it is empty'}.")
+    layout = find_layout(sample, options, expected)
+    place, header = sample[layout.start]
+    check_column_count(layout.width, name)
+    names = numbered(layout.width)
+    if options.header:
+        names = checked_names(header[: layout.width], f"{name}, {unit} {place}")
+    table = Table(name, names, iter(()), unit)
+    if layout.start:
+        table.notes.append(f"The header is taken from {unit} {place}; what stands above it is skipped (--skip-rows).")
+    body = chain(sample[layout.start + options.header :], rows)
+    table.chunks = row_chunks(_data_rows(body, table, header[: layout.width] if options.header else None), len(names))
+    return table
+
+
+def filled_rows(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
+    skipped = options.skip_rows or 0
+    return (row for row in rows if row[0] > skipped and (any(row[1]) or row[1] is EMPTY_CELL))
+
+
+def _data_rows(rows: Iterator[Row], table: Table, header: list[str] | None) -> Iterator[Row]:
+    width = len(table.names)
+    held: Row | None = None
+    for place, cells in rows:
+        if cells is EMPTY_CELL and width > 1:
+            continue
+        if len(cells) != width:
+            cells = _fitted(place, cells, table)
+        if width > 1 and cells == header:
+            continue
+        if held:
+            yield held
+        held = place, cells
+    if held and width > 1 and "" in held[1] and _is_total(held[1]):
+        table.notes.append(f"The totals in {table.unit} {held[0]} are skipped.")
+    elif held:
+        yield held
+
+
+def _fitted(place: int, cells: list[str], table: Table) -> list[str]:
+    width = len(table.names)
+    # Some programs leave out a row's empty last cell. A row that lacks more is damaged, or is no row of the table.
+    if _extent(cells) > width or (table.unit == "line" and len(cells) < max(width - 1, min(width, 2))):
+        advice = "Put quotes round text that holds the separator, remove lines that are not rows, or give --separator"
+        raise InputError(
+            f"{table.name}, {table.unit} {place}: the table has {width} columns, but this row has "
+            f"{_extent(cells) if len(cells) > width else len(cells)}. "
+            f"{advice if table.unit == 'line' else 'Name every column'}. "
+            "If the header was not found, give --skip-rows N or --no-header."
+        )
+    note = "Some rows lack their last cell, which is read as empty."
+    if len(cells) < width and table.unit == "line" and not any(each.startswith(note) for each in table.notes):
+        table.notes.append(f"{note} The first is line {place}.")
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _is_total(cells: list[str]) -> bool:
+    first, *rest = filter(None, cells)
+    return bool(_TOTAL.fullmatch(first)) and not any(letter.isalpha() for cell in rest for letter in cell)
+
+
+def _is_title(sample: Sequence[Row], index: int, width: int) -> bool:
+    place, cells = sample[index]
+    filled = sum(map(bool, cells))
+    stands_apart = index + 1 < len(sample) and sample[index + 1][0] > place + 1
+    return filled < width / 2 or (_extent(cells) < width and (filled <= width / 2 or stands_apart))
+
+
+def _usual_extent(sample: Sequence[Row]) -> int:
+    return sorted(_extent(cells) for _, cells in sample)[len(sample) * 3 // 4]
+
+
+def _extent(cells: list[str]) -> int:
+    """The length without the empty cells at the end."""
+    return next((len(cells) - index for index, cell in enumerate(reversed(cells)) if cell), 0)

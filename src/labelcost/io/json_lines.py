@@ -1,0 +1,80 @@
+"""JSON Lines, one object a row. A small file that is one JSON list of objects is read too."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from labelcost import limits
+from labelcost.errors import InputError
+from labelcost.io.cells import cell_text
+from labelcost.io.encodings import Decoder
+from labelcost.io.files import PathLike
+from labelcost.io.options import ReadOptions
+from labelcost.io.streams import numbered_lines
+from labelcost.io.table import Table, check_column_count, checked_names, row_chunks
+
+
+def open_json_lines(path: PathLike, options: ReadOptions, enough: Sequence[str]) -> Table:
+    """Any row may bring a new key, so the file is searched for keys first: to its end, or until `enough` are found."""
+    keys: dict[str, None] = {}
+    unit = "line"
+    for unit, _, row in _objects(path, options):  # noqa: B007
+        keys.update(dict.fromkeys(row))
+        check_column_count(len(keys), str(path))
+        if enough and all(name in keys for name in enough):
+            break
+    if not keys:
+        raise InputError(f"{path} has no rows: it is empty.")
+    rows = ((place, [cell_text(row.get(key)) for key in keys]) for _, place, row in _objects(path, options))
+    return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit)
+
+
+def _objects(path: PathLike, options: ReadOptions) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    lines = numbered_lines(path, Decoder(str(path), options.encoding))
+    lines = (pair for pair in lines if pair[0] > (options.skip_rows or 0))
+    for count, (number, line) in enumerate(pair for pair in lines if pair[1].strip()):
+        if not count and line.lstrip().startswith("["):
+            rows = _parsed(_rest(chain([(number, line)], lines), path), number, path)
+            yield from (("row", place, _flat(row, f"{path}, row {place}")) for place, row in enumerate(rows, 1))
+        else:
+            yield "line", number, _flat(_parsed(line.strip().lstrip("\ufeff"), number, path), f"{path}, line {number}")
+
+
+def _rest(lines: Iterator[tuple[int, str]], path: PathLike) -> str:
+    text = bytearray()
+    for _, line in lines:
+        text += line.encode() + b"\n"
+        if len(text) > limits.MAX_LINE_BYTES:
+            raise InputError(f"{path}: a JSON list of over {limits.MAX_LINE_BYTES:,} bytes. Write one object a line.")
+    return text.decode()
+
+
+def _parsed(text: str, first_line: int, path: PathLike) -> Any:
+    try:
+        value = json.loads(text)
+        if "\\ud" in text or "\\uD" in text:  # Half of an emoji, left by cutting text short, cannot be written again.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, character {error.colno}). "
+            "Each line must hold one whole object."
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{path}, line {first_line}: the JSON is nested too deeply, or a number is too long."
+        ) from None
+    return value
+
+
+def _flat(row: Any, place: str, depth: int = 0) -> dict[str, Any]:
+    """`{"user": {"plan": 1}}` has the column `user.plan`."""
+    if not isinstance(row, dict):
+        raise InputError(f'{place}: expected an object such as {{"text": "...", "tags": ["a"]}}.')
+    flat = {}
+    for key, value in row.items():
+        if isinstance(value, dict) and depth < 8:
+            flat.update({f"{key}.{inner}": each for inner, each in _flat(value, place, depth + 1).items()})
+        else:
+            flat[key] = value
+    return flat

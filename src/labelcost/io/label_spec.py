@@ -1,0 +1,96 @@
+"""Which columns are labels: a name, a list, a pattern, a Mulan XML file or a count."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import TypeAlias
+
+from labelcost import limits
+from labelcost.errors import InputError, suggestion
+from labelcost.io.files import PathLike
+from labelcost.io.names import NameIndex, fold
+from labelcost.io.streams import read_label_file
+
+LabelSpec: TypeAlias = PathLike | int | Iterable[str] | None
+
+# How a label cell says yes and no, after case folding.
+YES = frozenset({"1", "+1", "1.0", "1.00", "1,0", "1,00", "true", "t", "yes", "y", "x", "✓", "✔"}) | frozenset(
+    {"wahr", "vrai", "verdadero", "ja", "oui", "sí"}
+)
+NO = frozenset({"0", "0.0", "0.00", "0,0", "0,00", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"})
+
+
+def label_columns(spec: LabelSpec, names: Sequence[str], source: str) -> list[int]:
+    """The positions of the label columns. A column's name wins over every other reading of the same text."""
+    index = NameIndex(names)
+    if isinstance(spec, Integral):
+        found = _counted(int(spec), len(names), source)
+    elif isinstance(spec, str | os.PathLike):
+        text = os.fspath(spec)
+        if index.get(text) is not None:
+            found = _named([text], index, source)
+        elif re.fullmatch(r"\s*[-+]?\d{1,18}\s*", text):
+            found = _counted(int(text), len(names), source)
+        elif text.lower().endswith(".xml"):
+            found = sorted({index.find(name, source, f"for the label in {text}") for name in read_label_xml(text)})
+        else:
+            found = _named([part.strip() for part in text.split(",") if part.strip()], index, source)
+    elif isinstance(spec, Iterable):
+        found = _named([str(name) for name in spec], index, source)
+    else:
+        raise InputError(f"labels must be a column name, a list of names, a pattern or a count, not {spec!r}.")
+    if not found:
+        raise InputError(f"{source}: --labels names no column.")
+    check_label_count(len(found), source)
+    return found
+
+
+def check_label_count(n_labels: int, place: str, n_rows: int = 1) -> None:
+    if n_labels > limits.MAX_LABELS:
+        raise InputError(f"{place}: {n_labels:,} labels are more than the limit of {limits.MAX_LABELS:,}.")
+    if n_labels * n_rows > limits.MAX_LABEL_CELLS:
+        raise InputError(
+            f"{place}: {n_rows:,} rows of {n_labels:,} labels are more than the limit of "
+            f"{limits.MAX_LABEL_CELLS:,} label cells. Use fewer rows or labels."
+        )
+
+
+def read_label_xml(path: PathLike) -> list[str]:
+    """The label names of a Mulan file, nested ones included."""
+    from defusedxml import DefusedXmlException, ElementTree
+
+    try:
+        root = ElementTree.fromstring(read_label_file(path).lstrip())
+    except DefusedXmlException:
+        raise InputError(f"{path} declares XML entities, which a label file may not. Write the names out.") from None
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}, line {error.position[0]}: not well-formed XML ({error}).") from None
+    names = [node.get("name") for node in root.iter() if node.tag.rpartition("}")[2] == "label"]
+    if not names or None in names:
+        raise InputError(f'{path}: expected a Mulan label file, with a <label name="..."/> for each label.')
+    check_label_count(len(names), str(path))
+    return names
+
+
+def _counted(count: int, n_columns: int, source: str) -> list[int]:
+    if not 0 < abs(count) < n_columns:
+        raise InputError(
+            f"{source}: cannot take {abs(count)} labels from {n_columns} columns and leave a feature. "
+            "--labels 6 means the first six columns, and --labels -6 the last six."
+        )
+    return list(range(count) if count > 0 else range(n_columns + count, n_columns))
+
+
+def _named(wanted: list[str], index: NameIndex, source: str) -> list[int]:
+    found = []
+    for name in wanted:
+        if index.get(name) is None and re.search(r"[*?\[]", name):
+            matches = [i for i, column in enumerate(index.names) if fnmatch.fnmatchcase(fold(column), fold(name))]
+            if not matches:
+                raise InputError(f'{source}: no column matches "{name}".{suggestion(name, index.names)}')
+            found += matches
+        else:
+            found.append(index.find(name, source, "for the labels"))
+    return list(dict.fromkeys(found))

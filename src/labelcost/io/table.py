@@ -1,0 +1,111 @@
+"""A table of any format: named columns, and rows that arrive in chunks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from labelcost import limits
+from labelcost.arrays import Array
+from labelcost.errors import InputError
+from labelcost.io.cells import Cells, texts
+
+FRAME = "the table"  # What messages call a frame, which has no name.
+_CHUNK_ROWS = 4096
+_CHUNK_CELLS = 2**19
+_CHUNK_CHARACTERS = 2**21
+
+
+@dataclass(frozen=True)
+class Column:
+    """Some cells of one column, and where each came from."""
+
+    name: str
+    cells: Cells
+    source: str  # Such as "tickets.csv, line".
+    places: Array
+
+    def where(self, index: int) -> str:
+        return f'{self.source} {self.places[index]}, column "{self.name}"'
+
+    def fault(self, cell: str, problem: str) -> InputError:
+        """An error about the first cell that reads `cell`."""
+        return InputError(f'{self.where(texts(self.cells).index(cell))}: "{cell[:60]}" {problem}')
+
+
+@dataclass(frozen=True)
+class Chunk:
+    cells: list[Cells]
+    places: Array  # Each row's line in a text file, or its row in a sheet or frame.
+
+
+@dataclass
+class Table:
+    name: str
+    names: list[str]
+    chunks: Iterator[Chunk]
+    unit: str = "row"
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def column(self, chunk: Chunk, index: int) -> Column:
+        return Column(self.names[index], chunk.cells[index], f"{self.name}, {self.unit}", chunk.places)
+
+    def whole(self) -> Chunk:
+        chunks = list(self.chunks)
+        if not chunks:
+            advice = " If its one line is data, add --no-header." if self.separator else ""
+            raise InputError(f"{self.name} has no rows, only column names.{advice}")
+        cells = [_joined([chunk.cells[index] for chunk in chunks]) for index in range(len(self.names))]
+        return Chunk(cells, np.concatenate([chunk.places for chunk in chunks]))
+
+
+def chunk_rows(n_columns: int) -> int:
+    return max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // max(1, n_columns)))
+
+
+def row_chunks(rows: Iterable[tuple[int, list[str]]], n_columns: int) -> Iterator[Chunk]:
+    """Gather numbered rows, all of one length, into chunks of bounded size."""
+    most, size = chunk_rows(n_columns), 0
+    places: list[int] = []
+    held: list[list[str]] = []
+    for place, row in rows:
+        places.append(place)
+        held.append(row)
+        size += sum(map(len, row))
+        if len(held) >= most or size >= _CHUNK_CHARACTERS:
+            yield Chunk([list(cells) for cells in zip(*held, strict=True)], np.array(places))
+            places, held, size = [], [], 0
+    if held:
+        yield Chunk([list(cells) for cells in zip(*held, strict=True)], np.array(places))
+
+
+def checked_names(names: Sequence[str], source: str) -> list[str]:
+    """Names with their spacing tidied. A column with no name is named by its number."""
+    check_column_count(len(names), source)
+    tidy = [" ".join(name.split()) or str(number) for number, name in enumerate(names, 1)]
+    for name, count in Counter(tidy).items():
+        if count > 1:
+            raise InputError(
+                f'{source}: {count} columns are named "{name[:60]}". Rename them or, if this row is not the header, '
+                "give --no-header or --skip-rows N."
+            )
+    return tidy
+
+
+def check_column_count(n_columns: int, source: str) -> None:
+    if n_columns > limits.MAX_COLUMNS:
+        raise InputError(f"{source}: more than {limits.MAX_COLUMNS:,} columns, the limit. Use a sparse format.")
+
+
+def numbered(n_columns: int) -> list[str]:
+    return [str(number) for number in range(1, n_columns + 1)]
+
+
+def _joined(pieces: list[Cells]) -> Cells:
+    shapes = {piece.shape[1:] if isinstance(piece, np.ndarray) else None for piece in pieces}
+    if len(shapes) == 1 and None not in shapes:
+        return np.concatenate(pieces)
+    return list(chain.from_iterable(map(texts, pieces)))

@@ -1,0 +1,110 @@
+"""Excel workbooks, which openpyxl reads."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from labelcost import limits
+from labelcost.errors import InputError, import_extra, listing, suggestion
+from labelcost.io.cells import cell_text
+from labelcost.io.files import PathLike
+from labelcost.io.grid import SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
+from labelcost.io.names import NameIndex
+from labelcost.io.options import ReadOptions
+from labelcost.io.streams import CHUNK_BYTES, byte_chunks, check_unpacked_size
+from labelcost.io.table import Table
+
+_EXCEL_ROWS = 2**20
+_UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
+
+
+def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Table:
+    raw = io.BytesIO(b"".join(byte_chunks(path)))
+    _check_archive(raw, path)
+    openpyxl = import_extra("openpyxl", "xlsx", f"Reading {path}")
+    with _workbook_errors(path):
+        sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False).worksheets
+    sheet = _chosen(sheets, path, options, expected)
+    table = grid_table(_rows(sheet, path), str(path), "row", options, expected)
+    if len(sheets) > 1 and options.sheet is None:
+        table.notes.append(f'The sheet "{sheet.title}" is read (--sheet).')
+    if _has_uncalculated_formula(raw, path):
+        table.notes.append(
+            "Formulas that were never calculated are read as empty. Open the workbook and save it again."
+        )
+    return table
+
+
+def _has_uncalculated_formula(raw: io.BytesIO, path: PathLike) -> bool:
+    """openpyxl gives such a cell as an empty one."""
+    with _workbook_errors(path), zipfile.ZipFile(io.BytesIO(raw.getvalue())) as archive:
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/"):
+                with archive.open(member) as sheet:
+                    if _UNCALCULATED.search(sheet.read(CHUNK_BYTES)):
+                        return True
+    return False
+
+
+def _check_archive(raw: io.BytesIO, path: PathLike) -> None:
+    with _workbook_errors(path), zipfile.ZipFile(raw) as archive:
+        size, members = sum(each.file_size for each in archive.infolist()), archive.namelist()
+    check_unpacked_size(size, len(raw.getvalue()), path)
+    if size > limits.MAX_WORKBOOK_BYTES:
+        raise InputError(f"{path} unpacks to more than {limits.MAX_WORKBOOK_BYTES:,} bytes, the limit. Save it as CSV.")
+    if "manifest.json" in members:
+        raise InputError(f"{path} is a model file, not data. The model comes first: labelcost predict MODEL DATA.")
+    if not any(member.startswith("xl/") for member in members):
+        raise InputError(f"{path} is a zip archive but no Excel workbook. Unpack it, or save it as .xlsx or CSV.")
+
+
+def _chosen(sheets: list[Any], path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    if options.sheet is not None:
+        wanted = str(options.sheet)
+        index = NameIndex(titles).get(wanted)
+        if index is None and wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+            index = int(wanted) - 1
+        if index is None:
+            raise InputError(f'{path} has no sheet "{wanted}".{suggestion(wanted, titles)}')
+        return sheets[index]
+    fitness = {}
+    for index, sheet in enumerate(sheets):
+        if sample := list(islice(filled_rows(_rows(sheet, path), options), SAMPLE_ROWS)):
+            layout = find_layout(sample, options, expected)
+            fitness[index] = layout.hits, sheet.sheet_state == "visible", layout.width > 1 and len(sample) > 1
+    best = [index for index, each in fitness.items() if each == max(fitness.values())]
+    if not best:
+        raise InputError(f"{path} has no rows: it is empty.")
+    if len(best) > 1:
+        raise InputError(f"{path} has tables on the sheets {listing(titles[i] for i in best)}. Give --sheet NAME.")
+    return sheets[best[0]]
+
+
+def _rows(sheet: Any, path: PathLike) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut the table short.
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    while True:
+        with _workbook_errors(path):
+            some = list(islice(rows, SAMPLE_ROWS))
+        if not some:
+            return
+        if some[-1][0] > _EXCEL_ROWS:
+            raise InputError(f"{path}: more than {_EXCEL_ROWS:,} rows, which no workbook can have.")
+        for number, values in some:
+            yield number, ["" if value is None else cell_text(value) for value in values]
+
+
+@contextmanager
+def _workbook_errors(path: PathLike) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions, never about cells.
+            yield
+    except Exception as error:  # openpyxl has no error of its own for a damaged file.
+        raise InputError(f"cannot read {path}: the workbook is damaged or cut short ({error}).") from None

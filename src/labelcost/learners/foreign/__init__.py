@@ -1,0 +1,1 @@
+"""A scikit-learn estimator in the built-in learner's place."""

@@ -1,0 +1,86 @@
+"""A scikit-learn estimator in the built-in learner's place."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from labelcost.arrays import Array, Matrix
+from labelcost.errors import InputError
+from labelcost.learners.foreign.fitted import (
+    FittedClassifier,
+    FittedRegressor,
+    ForeignChain,
+    ForeignClasses,
+    ForeignMap,
+    beside,
+)
+from labelcost.learners.inputs import Inputs
+from labelcost.threads import run_jobs
+
+
+@dataclass(frozen=True)
+class ForeignLearner:
+    estimator: Any
+    seed: int
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.estimator, "fit") or not hasattr(self.estimator, "get_params"):
+            raise InputError(f"estimator must be a scikit-learn estimator or None, not {self.estimator!r:.80}.")
+
+    def binary(self, inputs: Inputs, Y: Array) -> ForeignMap:
+        models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), Y.T, self.n_jobs)
+        return ForeignMap(tuple(models), inputs.X.shape[1], Y.shape[1])
+
+    def chain(self, inputs: Inputs, Y: Array) -> ForeignChain:
+        def fit(layer: int) -> FittedClassifier:
+            return self.classifier(beside(inputs.X, Y[:, :layer]), Y[:, layer], inputs.weights)
+
+        return ForeignChain(list(run_jobs(fit, range(Y.shape[1]), self.n_jobs)), inputs.X.shape[1])
+
+    def multiclass(self, inputs: Inputs, classes: Array, n_classes: int) -> ForeignClasses:
+        models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), classes.T, self.n_jobs)
+        return ForeignClasses(tuple(models), inputs.X.shape[1], n_classes)
+
+    def regress(self, inputs: Inputs, targets: Array) -> ForeignMap:
+        if is_classifier(self.estimator):
+            if not np.isin(targets, (-1, 1)).all():
+                raise InputError(f"this method needs a regressor, and {self._name} is a classifier.")
+            return self.binary(inputs, (targets > 0).astype(np.int8))
+        together = get_tags(self.estimator).target_tags.multi_output and targets.shape[1] > 1
+        columns = [targets] if together else list(targets.T)
+        models = run_jobs(lambda y: FittedRegressor(self._fit(inputs.X, y, inputs.weights)), columns, self.n_jobs)
+        return ForeignMap(tuple(models), inputs.X.shape[1], targets.shape[1])
+
+    def classifier(self, X: Matrix, y: Array, weights: Array) -> FittedClassifier:
+        if not is_classifier(self.estimator):
+            raise InputError(f"this method needs a classifier, and {self._name} is not one.")
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        classes = np.unique(y).astype(np.intp) if len(y) else np.zeros(1, np.intp)
+        return FittedClassifier(self._fit(X, y.astype(np.intp), weights) if len(classes) > 1 else None, classes)
+
+    def _fit(self, X: Matrix, y: Array, weights: Array) -> Any:
+        model = clone(self.estimator)
+        unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
+        model.set_params(**dict.fromkeys(unseeded, self.seed))
+        if np.allclose(weights, 1, rtol=0, atol=1e-12):
+            return model.fit(X, y)
+        last, key = model, "sample_weight"
+        if isinstance(model, Pipeline):
+            last, key = model.steps[-1][1], f"{model.steps[-1][0]}__sample_weight"
+        if not has_fit_parameter(last, "sample_weight"):
+            raise InputError(
+                f"{self._name} takes no sample_weight, and this method weighs its rows. "
+                "Use an estimator that does, or estimator=None."
+            )
+        return model.fit(X, y, **{key: weights})
+
+    @property
+    def _name(self) -> str:
+        return type(self.estimator).__name__

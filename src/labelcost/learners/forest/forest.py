@@ -1,0 +1,150 @@
+"""Extremely randomised trees whose leaves keep their training rows' groups, so that one forest predicts any target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.compiled import kernel
+from labelcost.learners.forest.trees import MOST_CANDIDATES, grow_tree
+from labelcost.learners.lanes import LANES
+from labelcost.learners.points import Points, csr_arrays
+from labelcost.parts import Part
+from labelcost.threads import run_jobs
+
+_MOST_ROWS_A_TREE = 15_000
+_ROWS_FOR_FULL_TREES = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Part, kind="learners.forest"):
+    """All trees' nodes in one list. A row goes to `child + 1` if its `feature` is above `threshold`, else to `child`.
+
+    At a leaf, `feature` is -1 and `child` is a row of `leaves`, which holds each group's share of that leaf.
+    """
+
+    width: int
+    roots: Array
+    feature: Array
+    threshold: Array
+    child: Array
+    leaves: Matrix
+
+    def __post_init__(self) -> None:
+        self.require(sparse.issparse(self.leaves) and (self.leaves.data > 0).all(), "its leaves hold no shares")
+        self.require(self.leaves.getnnz(axis=1).all(), "a leaf is empty")
+        self.require_array("feature", np.int32, None)
+        n_nodes, is_leaf = len(self.feature), self.feature < 0
+        self.require_array("roots", np.int32, None, below=n_nodes)
+        self.require_array("threshold", np.float32, n_nodes)
+        self.require_array("child", np.int32, n_nodes, below=n_nodes)
+        self.require(len(self.roots) and self.feature.max() < self.width, "a feature is out of range")
+        onward = (self.child > np.arange(n_nodes)) & (self.child < n_nodes - 1)
+        self.require(np.where(is_leaf, self.child < self.leaves.shape[0], onward).all(), "a child is out of range")
+
+    def shares(self, points: Points, counted: Array | None = None) -> Matrix:
+        """Each group's share of a row's leaves, (n, groups) in CSR, over the trees `counted` (n, trees) for it."""
+        found = np.empty((len(points), len(self.roots)), dtype=np.int32)
+        nodes = self.roots, self.feature, self.threshold, self.child
+        _find_leaves(points.dense, *csr_arrays(points.sparse), self.width, *nodes, found)
+        counted = np.ones(found.shape, dtype=bool) if counted is None else counted
+        counts = counted.sum(axis=1)
+        entries = np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32), found[counted]
+        visits = sparse.csr_matrix((*entries, np.append(0, np.cumsum(counts))), (len(found), self.leaves.shape[0]))
+        return visits @ self.leaves
+
+
+def grow_forest(
+    points: Points,
+    groups: Array,
+    targets: Array,
+    weights: Array,
+    *,
+    n_trees: int,
+    share: float = 0.75,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> tuple[Forest, Array]:
+    """Trees that split on `targets[groups]`, each on its own `share` of the rows, and which rows each left out."""
+    n_rows, (n_dense, n_sparse) = len(points), points.widths
+    share, smallest_leaf = min(share, _MOST_ROWS_A_TREE / n_rows), 1 if n_rows <= _ROWS_FOR_FULL_TREES else 3
+    X = np.ascontiguousarray(points.dense.T), *csr_arrays(points.sparse)
+    centred = (targets - np.bincount(groups, weights, len(targets)) @ targets / weights.sum()).astype(np.float32)
+    centred /= max(np.abs(centred).max(), 1e-30)
+    weights, groups = (weights / weights.mean()).astype(np.float32), groups.astype(np.int32)
+    candidates = _candidates(n_dense, points.sparse.nnz / n_rows)
+
+    def grow(tree: int) -> tuple[Array, Array, Array, Matrix, Array]:
+        rng = np.random.default_rng([seed, tree])
+        rows = np.flatnonzero(rng.random(n_rows) < share)
+        rows = (rows if len(rows) else np.arange(n_rows)).astype(np.uint32)
+        # Each tree splits on its own random view of the targets, which then fit in one vector with the weight.
+        view = np.eye(centred.shape[1], LANES, dtype=np.float32)
+        if centred.shape[1] >= LANES:
+            view = rng.standard_normal(view.shape, dtype=np.float32)
+        lanes = (centred @ view)[groups]
+        lanes[:, -1] = 1
+        lanes *= weights[:, None]
+        feature, child, ends = np.empty((3, 2 * len(rows)), np.int32)
+        threshold, state = np.zeros(2 * len(rows), np.float32), rng.integers(1, 2**63, 1, dtype=np.uint64)
+        settings = n_sparse, *candidates, smallest_leaf, state
+        n_nodes = grow_tree(*X, lanes, groups, rows, *settings, feature, threshold, child, ends)
+        starts = np.append(0, ends[: (n_nodes + 1) // 2])
+        shares = weights[rows] / np.repeat(np.add.reduceat(weights[rows], starts[:-1]), np.diff(starts))
+        leaves = sparse.csr_matrix((np.maximum(shares, 1e-30), groups[rows], starts), (len(starts) - 1, len(targets)))
+        leaves.sum_duplicates()
+        left_out = np.ones(n_rows, dtype=bool)
+        left_out[rows] = False
+        return feature[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), leaves, left_out
+
+    features, thresholds, children, leaves, left_out = zip(*run_jobs(grow, range(n_trees), n_jobs), strict=True)
+    roots = np.cumsum([0, *map(len, features[:-1])], dtype=np.int32)
+    first_leaves = np.cumsum([0, *(tree.shape[0] for tree in leaves[:-1])], dtype=np.int32)
+    for feature, child, root, first_leaf in zip(features, children, roots, first_leaves, strict=True):
+        child += np.where(feature < 0, first_leaf, root)
+    feature, threshold, child = map(np.concatenate, (features, thresholds, children))
+    forest = Forest(n_dense + n_sparse, roots, feature, threshold, child, sparse.vstack(leaves, format="csr"))
+    return forest, np.column_stack(left_out)
+
+
+def _candidates(n_dense: int, sparse_per_row: float) -> tuple[int, int]:
+    """How many dense and sparse splits to try at a node."""
+    dense = min(n_dense, max(4, n_dense // 3))
+    of_sparse = min(MOST_CANDIDATES, int(np.ceil(4 * sparse_per_row)))
+    dense = min(dense, MOST_CANDIDATES // 2, MOST_CANDIDATES * n_dense // max(1, int(n_dense + sparse_per_row)) + 1)
+    return dense, min(of_sparse, MOST_CANDIDATES - dense)
+
+
+@kernel
+def _find_leaves(
+    dense: Array,
+    starts: Array,
+    columns: Array,
+    values: Array,
+    width: int,
+    roots: Array,
+    feature: Array,
+    threshold: Array,
+    child: Array,
+    found: Array,
+) -> None:
+    """A few rows go down each tree together, so that it is read from the cache."""
+    n_dense, batch = dense.shape[1], max(1, min(len(found), 64, 2**18 // width))
+    x = np.zeros((batch, width), np.float32)
+    for first in range(0, len(found), batch):
+        end = min(first + batch, len(found))
+        for row in range(first, end):
+            for j in range(n_dense):
+                x[row - first, j] = dense[row, j]
+            for entry in range(starts[row], starts[row + 1]):
+                x[row - first, n_dense + columns[entry]] = values[entry]
+        for tree in range(len(roots)):
+            for row in range(first, end):
+                node = np.uintp(roots[tree])
+                while feature[node] >= 0:
+                    node = np.uintp(child[node] + (x[row - first, np.uintp(feature[node])] > threshold[node]))
+                found[row, tree] = child[node]
+        for row in range(first, end):
+            for entry in range(starts[row], starts[row + 1]):
+                x[row - first, n_dense + columns[entry]] = 0

@@ -1,0 +1,92 @@
+"""The default model: stacked marginals, and label sets that are reweighted to have them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, FormulaCost
+from labelcost.decision import Distribution, Marginals, WeightedSets
+from labelcost.decision.tilting import tilted
+from labelcost.learners.lanes import LANES
+from labelcost.learners.linear.chain import sample_paths
+from labelcost.learners.scaling import Scaling
+from labelcost.learners.view import View
+from labelcost.methods.auto.members import ForestMember, Member, Views
+from labelcost.methods.auto.stacker import N_CUES, Stacker
+from labelcost.methods.base.model import DistributionModel
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(DistributionModel, kind="models.blend"):
+    """The last member is a forest, whose leaves say which labels go together.
+
+    `novelty` is the weight of sets drawn label by label, with the log odds `thresholds` as random numbers, beside the
+    forest's. `fixed` is 1 or -1 for a label that training always or never had.
+    """
+
+    scaling: Scaling
+    view: View
+    members: tuple[Member, ...]
+    stacker: Stacker
+    fixed: Array
+    novelty: float
+    thresholds: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("fixed", np.int8, self.n_labels)
+        self.require_array("thresholds", np.float32, None, self.n_labels)
+        self.require(0 < self.thresholds.size < 2**28 and 0 < self.novelty < 1, "it draws no sets")
+        self.require(self.view.scaling.n_features == self.n_features, "its views differ")
+        self.require(len(self.members) + N_CUES == len(self.stacker.first), "its stacker is for other members")
+        for member in (*self.members, self._forest):
+            fits = member.fits(self.scaling.widths, self.view.scaling.widths, self.n_labels)
+            self.require(fits, f"its {member.name} member is for other features or labels")
+
+    @property
+    def n_features(self) -> int:
+        return self.scaling.n_features
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.stacker.prior)
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(1, min(512, 2**24 // self.thresholds.size))
+
+    def describe(self) -> dict[str, Any]:
+        weights = self.stacker.second[: len(self.members)].mean(axis=1)
+        return {"members": [{"name": m.name, "weight": float(w)} for m, w in zip(self.members, weights, strict=True)]}
+
+    def distribution(self, X: Matrix, cost: Cost | None = None) -> Distribution:
+        rows, prior = Views(self.scaling.points(X), self.view.points(X)), self.stacker.prior
+        log_odds = np.array([member.log_odds(member.outputs(rows), prior) for member in self.members])
+        return self.joined(self.stacker.probabilities(log_odds, prior), self._forest.shares(rows), cost)
+
+    def joined(self, probabilities: Array, shares: Matrix, cost: Cost | None) -> Distribution:
+        """The distribution with these marginals, given the forest's `shares` of the training sets."""
+        marginals = np.where(self.fixed, self.fixed > 0, probabilities.astype(np.float64))
+        if cost is None or _is_sum_over_labels(cost):
+            return Marginals(marginals)
+        sure = np.clip(marginals, 1e-12, 1 - 1e-12)
+        drawn = sample_paths(np.log(sure / (1 - sure)), np.zeros((0, LANES), np.float32), self.thresholds)
+        # Each label alone, so that one too unlikely to be drawn can still be given its probability.
+        alone = sparse.identity(self.n_labels, np.int8, "csr"), sparse.csr_matrix(sure / sure.sum(axis=1)[:, None])
+        parts = [WeightedSets(self._forest.sets, shares.astype(np.float64)), WeightedSets(*drawn), WeightedSets(*alone)]
+        return tilted(WeightedSets.mix(parts, [1 - self.novelty, self.novelty, 1e-3]), marginals)
+
+    @property
+    def _forest(self) -> ForestMember:
+        last = self.members[-1]
+        self.require(isinstance(last, ForestMember), "its last member is not a forest")
+        assert isinstance(last, ForestMember)
+        return last
+
+
+def _is_sum_over_labels(cost: Cost) -> bool:
+    """Whether the marginals alone give the expected cost."""
+    form = cost.affine_form(min(cost.n_labels, 1000)) if isinstance(cost, FormulaCost) else None
+    return form is not None and form.is_linear_in_truth

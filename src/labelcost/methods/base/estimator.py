@@ -1,0 +1,169 @@
+"""What all estimators share: scikit-learn's contract, the choice of learner, and prediction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Rules, get_cost
+from labelcost.costs.labels import names_of
+from labelcost.decision import Decision, prepare
+from labelcost.errors import InputError
+from labelcost.learners.foreign.learner import ForeignLearner
+from labelcost.learners.linear.learner import LinearLearner
+from labelcost.methods.base.matrix import feature_matrix
+from labelcost.methods.base.model import Model
+from labelcost.methods.base.parameters import number, seed_of
+from labelcost.methods.base.predictor import Predictor
+from labelcost.methods.base.record import EstimatorRecord, record_of
+from labelcost.methods.base.targets import labels_and_classes, remark_on_labels, row_weights
+from labelcost.methods.base.task import Task
+from labelcost.methods.base.tuning import choose_C, prices_for_averaged_f1
+from labelcost.provenance import Provenance
+from labelcost.threads import one_blas_thread, thread_count
+
+Learner = LinearLearner | ForeignLearner
+
+
+class Estimator(ClassifierMixin, BaseEstimator):
+    cost: Any
+    rules: Rules | None
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool
+    _provenance = Provenance()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, label_names: Sequence[str] | None = None) -> Self:
+        """Learn from features `X` (n, d) and labels `y` (n, K) of 0 and 1.
+
+        Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
+        """
+        thread_count(self.n_jobs)
+        self.__dict__.pop("predictor_", None)
+        X = self._features(X, reset=True)
+        Y, classes = labels_and_classes(y, X.shape[0])
+        weights = row_weights(sample_weight, len(Y))
+        cost = get_cost(self.cost)
+        if label_names is None and not hasattr(y, "columns"):
+            label_names = cost.label_names
+        cost, rules = prepare(cost, self.rules, names_of(y, Y.shape[1], label_names))
+        if cost.n_rows is not None or (rules and rules.banned is not None):
+            raise InputError(
+                "prices and banned labels that differ by row belong to the rows to predict: give them there."
+            )
+        seed = seed_of(self.random_state)
+        task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), self._provenance)
+        if not weights.all():
+            task = replace(task.subset(np.flatnonzero(weights)), verbose=task.verbose)
+        remark_on_labels(task)
+        with one_blas_thread():
+            predictor = self._fit_predictor(task if getattr(self, "estimator", None) is not None else task.canonical())
+        self.classes_, self.predictor_ = classes, predictor
+        return self
+
+    def fit_with(
+        self, provenance: Provenance, X: Matrix, Y: Array, sample_weight: Array | None, label_names: Sequence[str]
+    ) -> Self:
+        """Internal: `fit`, which a subclass may have replaced, for rows that came from a table."""
+        self._provenance = provenance
+        try:
+            return self.fit(X, Y, sample_weight, label_names=label_names)
+        finally:
+            del self._provenance
+
+    def predict(self, X: Any, cost: Any = None, rules: Rules | None = None) -> Array:
+        """The label sets, (n, K) of 0 and 1. `rules` replace the model's own. Another `cost` needs probabilities."""
+        X = self._features(X)
+        labels = self.predictor_.predict(X, cost, rules, self.n_jobs).astype(np.intp)
+        return labels if self.classes_.ndim == 2 else self.classes_[labels[:, 0] * (len(self.classes_) - 1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean cost, negated so that higher is better."""
+        X = self._features(X)
+        truth = y if self.classes_.ndim == 2 else np.reshape(np.asarray(y) == self.classes_[-1], (-1, 1))
+        return -self.predictor_.cost.mean(truth, self.predictor_.predict(X, n_jobs=self.n_jobs), sample_weight)
+
+    @property
+    def label_names_(self) -> list[str]:
+        return list(self.predictor_.label_names)
+
+    def to_record(self) -> EstimatorRecord:
+        """Internal: what a model file holds."""
+        if not self.__sklearn_is_fitted__():
+            raise InputError(f"this {type(self).__name__} is not fitted. Call fit before saving it.")
+        return record_of(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "predictor_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = getattr(self, "estimator", None) is None
+        tags.target_tags.multi_output = tags.target_tags.single_output = True
+        tags.classifier_tags.multi_label = tags.classifier_tags.poor_score = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _fit(self, task: Task) -> Model:
+        raise NotImplementedError
+
+    def _fit_predictor(self, task: Task) -> Predictor:
+        if task.cost.per_row:
+            return Predictor(self._fit(task), task.cost, task.rules, {})
+        prices = prices_for_averaged_f1(task)
+        return Predictor(self._fit(replace(task, cost=prices)), task.cost, task.rules, {str(task.cost): prices})
+
+    def _features(self, X: Any, reset: bool = False) -> Matrix:
+        if not reset:
+            check_is_fitted(self)
+        dtypes = [np.float64, np.float32]
+        return feature_matrix(
+            validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False)
+        )
+
+
+class LearnerMixin:
+    """For estimators with a base learner: a scikit-learn `estimator`, or else the built-in linear one with its `C`."""
+
+    estimator: Any
+    C: Any
+
+    def _learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Learner:
+        self.C_ = None
+        if self.estimator is not None:
+            return ForeignLearner(self.estimator, task.seed, task.n_jobs)
+        if isinstance(self.C, str) and self.C == "auto":
+            self.C_ = choose_C(task, lambda train, C: fit(train, LinearLearner(C, loss, task.n_jobs)), loss)
+        else:
+            self.C_ = number('C, unless it is "auto",', self.C, 1e-12, 1e12)
+        return LinearLearner(self.C_, loss, task.n_jobs)
+
+    def _fit_with_learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Model:
+        return fit(task, self._learner(task, fit, loss))
+
+    def _require_probabilities(self) -> None:
+        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
+            raise InputError(
+                f"this method needs probabilities, and {type(self.estimator).__name__} has no predict_proba. "
+                "Wrap it in scikit-learn's CalibratedClassifierCV."
+            )
+
+
+class DistributionEstimator(Estimator):
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each label, (n, K)."""
+        X = self._features(X)
+        probabilities = self.predictor_.predict_proba(X, self.n_jobs)
+        if self.classes_.ndim == 2:
+            return probabilities
+        return np.hstack([1 - probabilities, probabilities])[:, -len(self.classes_) :]
+
+    def decide(self, X: Any, cost: Any = None, rules: Rules | None = None, *, runner_up: bool = False) -> Decision:
+        """The label sets of `predict` with their expected costs, and on request the next cheapest sets."""
+        X = self._features(X)
+        return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)

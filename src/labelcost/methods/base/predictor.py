@@ -1,0 +1,130 @@
+"""A fitted model with its cost, rules and label names: the one path from features to label sets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, FormulaCost, Rules
+from labelcost.decision import Decider, Decision, Marginals, prepare
+from labelcost.decision.result import gather
+from labelcost.errors import InputError
+from labelcost.learners.losses import sigmoid
+from labelcost.methods.base.matrix import feature_matrix
+from labelcost.methods.base.model import DistributionModel, Model, Reduction
+from labelcost.parts import Part
+from labelcost.threads import one_blas_thread, row_chunks, run_jobs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(Part, kind="models.predictor"):
+    """`stand_ins` holds the prices that were tuned for micro and macro F1, under those names."""
+
+    model: Model
+    cost: Cost
+    rules: Rules | None
+    stand_ins: dict[str, FormulaCost]
+
+    def __post_init__(self) -> None:
+        self.require(len(self.label_names) == self.model.n_labels > 0, "the labels do not match their names")
+        self.require(all(cost.label_names == self.label_names for cost in self.stand_ins.values()), "stray prices")
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.cost.label_names or ()
+
+    @property
+    def n_features(self) -> int:
+        return self.model.n_features
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.model, DistributionModel)
+
+    def predict(self, X: Matrix, cost: Any = None, rules: Rules | None = None, n_jobs: int | None = None) -> Array:
+        if not isinstance(self.model, Reduction):
+            return self.decide(X, cost, rules, n_jobs=n_jobs).labels
+        model, X = self.model, feature_matrix(X, self.n_features)
+        nearest_legal = self._own_decider if cost is None and rules is None else self._decider(cost, rules)
+        legal = nearest_legal.legal
+        nearest_legal.check_rows(X.shape[0])
+
+        def chunk(rows: slice) -> Array:
+            barred = legal.barred(rows)
+            scores = model.scores(_rows_of(X, rows), legal, barred)
+            labels = (scores > 0).astype(np.int8)
+            if not legal.allows_all and not legal.allows(labels, barred).all():
+                # Where the labels are legal already, they are the nearest legal set.
+                sureness = sigmoid(np.clip(scores.astype(np.float64), -30, 30) + np.where(labels, 1e-6, -1e-6))
+                labels = nearest_legal.decide(Marginals(sureness), rows.start).labels
+            return labels
+
+        return self._stacked(chunk, X, n_jobs, np.int8)
+
+    def decide(
+        self,
+        X: Matrix,
+        cost: Any = None,
+        rules: Rules | None = None,
+        runner_up: bool = False,
+        n_jobs: int | None = None,
+    ) -> Decision:
+        model, X = self._distribution_model(), feature_matrix(X, self.n_features)
+        is_usual = cost is None and rules is None and not runner_up
+        decider = self._own_decider if is_usual else self._decider(cost, rules, runner_up)
+
+        def chunk(rows: slice) -> tuple[slice, Decision]:
+            return rows, decider.decide(model.distribution(_rows_of(X, rows), decider.cost), rows.start)
+
+        return gather(self._chunks(chunk, X, n_jobs), decider.blank(X.shape[0]))
+
+    def predict_proba(self, X: Matrix, n_jobs: int | None = None) -> Array:
+        model, X = self._distribution_model(), feature_matrix(X, self.n_features)
+        return self._stacked(lambda rows: model.marginals(_rows_of(X, rows)), X, n_jobs, np.float64)
+
+    @cached_property
+    def _own_decider(self) -> Decider:
+        return self._decider(None, None)
+
+    def _decider(self, cost: Any, rules: Rules | None, runner_up: bool = False) -> Decider:
+        """New rules, given directly or in a cost file, replace the model's own. Bans by row alone add to them.
+
+        A reduction decides only to obey rules, by changing as few labels as it can.
+        """
+        own = replace(self.cost, rules=None)
+        asked, rules = prepare(own if cost is None else cost, rules, self.label_names)
+        if rules and self.rules and rules.banned is not None and rules == Rules(banned=rules.banned):
+            rules = self.rules.joined(rules)
+        if isinstance(self.model, Reduction):
+            if replace(asked, rules=None) != own:
+                raise InputError(
+                    f'this model has learnt its cost, "{self.cost}", and cannot predict for another. '
+                    "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
+                )
+            asked = FormulaCost("hamming", label_names=self.label_names)
+        stand_in = asked if asked.per_row else self.stand_ins.get(str(asked), asked)
+        return Decider(stand_in, rules or self.rules, runner_up)
+
+    def _distribution_model(self) -> DistributionModel:
+        if not isinstance(self.model, DistributionModel):
+            raise InputError(
+                "this method gives label sets only, with no probabilities, expected cost or runner-up. "
+                "For those, use a method such as auto or pcc."
+            )
+        return self.model
+
+    def _chunks(self, job: Callable[[slice], T], X: Matrix, n_jobs: int | None) -> Iterator[T]:
+        with one_blas_thread():
+            yield from run_jobs(job, row_chunks(X.shape[0], self.model.chunk_rows), n_jobs)
+
+    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: Any) -> Array:
+        return np.vstack([np.zeros((0, self.model.n_labels), dtype), *self._chunks(job, X, n_jobs)])
+
+
+def _rows_of(X: Matrix, rows: slice) -> Matrix:
+    return X if rows.stop - rows.start == X.shape[0] else X[rows]

@@ -1,0 +1,1 @@
+"""Binary relevance and the classifier chains."""

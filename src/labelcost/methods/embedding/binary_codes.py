@@ -1,0 +1,111 @@
+"""Error-correcting codes for label sets. A bit is sent as 1 or -1, and read by its sign."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import LegalSets
+from labelcost.errors import InputError
+from labelcost.methods.embedding import bch
+from labelcost.methods.embedding.model import LabelCode
+
+MOST_BITS = 4095
+# The Hamming (7, 4) code: the four message bits, and then three parities.
+_HAMMING = np.hstack([np.eye(4, dtype=np.intp), [[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]]])
+_MESSAGES = np.arange(16)[:, None] >> np.arange(4) & 1
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryCode(LabelCode):
+    n_labels: int
+    dimension: int
+
+    def __post_init__(self) -> None:
+        if not 0 < self.n_labels <= self._message_bits or self.dimension > MOST_BITS:
+            raise InputError(
+                f"a code of {self.dimension} bits cannot be made for {self.n_labels} labels. "
+                f"n_bits must leave room for every label, and be at most {MOST_BITS}."
+            )
+
+    @property
+    def corrects(self) -> int:
+        """How many flipped bits, anywhere, are sure to be corrected."""
+        return (self._message_bits // self.n_labels - 1) // 2
+
+    def encode(self, Y: Array) -> Array:
+        raise NotImplementedError
+
+    @property
+    def _message_bits(self) -> int:
+        return self.dimension
+
+    def _repeat(self, Y: Array) -> Array:
+        return Y[:, np.arange(self._message_bits) % self.n_labels]
+
+    def _majority(self, bits: Array, codes: Array) -> Array:
+        """The vote of each label's copies. How sure they were breaks a tie."""
+        copies = np.arange(self._message_bits)[:, None] % self.n_labels == np.arange(self.n_labels)
+        return (2.0 * bits - 1 + np.tanh(codes) / (2 * bits.shape[1])) @ (copies / copies.sum(axis=0))
+
+
+class RepetitionCode(BinaryCode, kind="models.repetition_code"):
+    def encode(self, Y: Array) -> Array:
+        return 2.0 * self._repeat(Y) - 1
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        return self._majority(codes > 0, codes)
+
+
+class HammingOnRepetition(BinaryCode, kind="models.hamming_on_repetition"):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.dimension % 7 == 0, "its length is not a multiple of 7")
+
+    @property
+    def corrects(self) -> int:
+        # A block goes wrong only after two flips, and then spoils one copy of each of its labels.
+        copies_in_a_block = -(-4 // self.n_labels)
+        return 2 * (super().corrects // copies_in_a_block) + 1
+
+    def encode(self, Y: Array) -> Array:
+        return 2.0 * (self._repeat(Y).reshape(len(Y), -1, 4) @ _HAMMING % 2).reshape(len(Y), -1) - 1
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        blocks = codes.reshape(len(codes), -1, 7)
+        agreement = np.where(blocks > 0, 1.0, -1.0) @ (2.0 * (_MESSAGES @ _HAMMING % 2) - 1).T
+        bits = _MESSAGES[agreement.argmax(axis=2)]
+        return self._majority(bits.reshape(len(codes), -1), blocks[:, :, :4].reshape(len(codes), -1))
+
+    @property
+    def _message_bits(self) -> int:
+        return self.dimension // 7 * 4
+
+
+class BCHCode(BinaryCode, kind="models.bch_code"):
+    """Systematic: the parity bits, then the labels, then zeros up to the code's message length."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.dimension >= 3 and self.dimension & (self.dimension + 1) == 0, "its length is not 2^m - 1")
+
+    @property
+    def corrects(self) -> int:
+        return self._design[0]
+
+    def encode(self, Y: Array) -> Array:
+        parities = self._design[1]
+        words = np.zeros((len(Y), self.dimension))
+        words[:, : parities.shape[1] + self.n_labels] = np.hstack([Y @ parities.astype(np.float64) % 2, Y])
+        return 2 * words - 1
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        words, first = (codes > 0).astype(np.int8), self._design[1].shape[1]
+        bch.correct(words, self.corrects, *bch.field(self.dimension))
+        labels = slice(first, first + self.n_labels)
+        return 2.0 * words[:, labels] - 1 + np.tanh(codes[:, labels]) / 2
+
+    @cached_property
+    def _design(self) -> tuple[int, Array]:
+        return bch.strongest_code(self.dimension, self.n_labels)

@@ -1,0 +1,108 @@
+"""Label codes, and the model that predicts a code and decodes it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import LegalSets
+from labelcost.learners.scorer import Scorer
+from labelcost.methods.base.candidates import best_legal_candidate
+from labelcost.methods.base.model import Reduction
+from labelcost.parts import Part
+
+
+class LabelCode(Part):
+    if TYPE_CHECKING:
+
+        @property
+        def n_labels(self) -> int: ...
+
+        @property
+        def dimension(self) -> int: ...
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        """A reduction's scores for codes of shape (n, `dimension`)."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class NearestSet(LabelCode, kind="models.nearest_set"):
+    points: Array
+    sets: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("points", np.float32, None, None)
+        self.require_array("sets", np.int8, len(self.points), None, below=2)
+        self.require(self.sets.size, "it has no label sets")
+
+    @property
+    def n_labels(self) -> int:
+        return int(self.sets.shape[1])
+
+    @property
+    def dimension(self) -> int:
+        return int(self.points.shape[1])
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        points, norms = self._exact
+        return best_legal_candidate(norms - 2 * codes @ points.T, self.sets, legal, barred)
+
+    @cached_property
+    def _exact(self) -> tuple[Array, Array]:
+        points = self.points.astype(np.float64)
+        return points, np.square(points).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearCode(LabelCode, kind="models.linear_code"):
+    """The labels are `codes @ basis + offset`, rounded."""
+
+    basis: Array
+    offset: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("offset", np.float64, None)
+        self.require_array("basis", np.float64, None, self.n_labels)
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.offset)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.basis)
+
+    def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
+        return codes @ self.basis + self.offset - 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class CodedLabels(Reduction, kind="models.coded_labels"):
+    """`fixed` is 1 or -1 for a label that training always or never had, and 0 for the others."""
+
+    regressor: Scorer
+    code: LabelCode
+    fixed: Array
+
+    def __post_init__(self) -> None:
+        self.require(self.regressor.n_outputs == self.code.dimension, "its regressor does not give its code")
+        self.require_array("fixed", np.int8, self.n_labels)
+
+    @property
+    def n_features(self) -> int:
+        return self.regressor.n_features
+
+    @property
+    def n_labels(self) -> int:
+        return self.code.n_labels
+
+    @property
+    def chunk_rows(self) -> int:
+        return 512
+
+    def scores(self, X: Matrix, legal: LegalSets, barred: Array) -> Array:
+        scores = self.code.decode(self.regressor.outputs(X), legal, barred)
+        return np.where(self.fixed, 10.0 * self.fixed, scores)

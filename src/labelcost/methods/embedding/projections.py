@@ -1,0 +1,113 @@
+"""PLST and FaIE, whose codes are linear in the labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from labelcost.arrays import Array
+from labelcost.costs import Rules
+from labelcost.errors import InputError
+from labelcost.methods.base.parameters import number, whole_number
+from labelcost.methods.base.task import Task
+from labelcost.methods.embedding.coding import CodingEstimator
+from labelcost.methods.embedding.model import LabelCode, LinearCode
+
+_RANK_OF_FEATURES = 256
+
+
+class PLST(CodingEstimator):
+    """Principal label space transformation (Tai and Lin 2012): the first `n_components` principal components of the
+    labels, by default all. The cost only chooses C."""
+
+    def __init__(
+        self,
+        *,
+        cost: Any = "f1",
+        rules: Rules | None = None,
+        n_components: int | None = None,
+        learner: str = "linear",
+        estimator: Any = None,
+        C: float | str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.n_components = n_components
+        self.learner = learner
+        self.estimator = estimator
+        self.C = C
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
+        mean = task.weights @ task.Y / task.weights.sum()
+        centred = task.Y - mean
+        basis = _leading(centred.T @ (centred * task.weights[:, None]), _components(self.n_components, task))[1]
+        return LinearCode(np.ascontiguousarray(basis.T), mean), centred @ basis
+
+
+class FaIE(CodingEstimator):
+    """Feature-aware implicit label space encoding (Lin et al. 2014): the `n_components` codes that best recover the
+    labels and, weighted by `alpha`, are best predicted from the features. The cost only chooses C."""
+
+    def __init__(
+        self,
+        *,
+        cost: Any = "f1",
+        rules: Rules | None = None,
+        n_components: int | None = None,
+        alpha: float = 1.0,
+        learner: str = "linear",
+        estimator: Any = None,
+        C: float | str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.n_components = n_components
+        self.alpha = alpha
+        self.learner = learner
+        self.estimator = estimator
+        self.C = C
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
+        # The codes are the leading eigenvectors of YYᵀ + α·X(XᵀX)⁻¹Xᵀ = AAᵀ, which those of the small AᵀA give.
+        root = np.sqrt(task.weights)[:, None]
+        labels = task.Y * root
+        A = np.hstack([labels, np.sqrt(number("alpha", self.alpha, 0, 1e12)) * _column_space(task, root)])
+        values, vectors = _leading(A.T @ A, _components(self.n_components, task))
+        codes = A @ vectors / np.sqrt(np.where(values > 1e-10 * values[0], values, np.inf))
+        # Sized by what they say of the labels, so that a learner of all codes at once attends to those that matter.
+        basis = codes.T @ labels
+        size = np.maximum(np.linalg.norm(basis, axis=1), 1e-9)
+        return LinearCode(basis / size[:, None], np.zeros(task.n_labels)), codes * size / root
+
+
+def _components(n_components: int | None, task: Task) -> int:
+    count = task.n_labels if n_components is None else whole_number("n_components", n_components)
+    if count > task.n_labels:
+        raise InputError(f"n_components is {count}, but there are only {task.n_labels} labels.")
+    return count
+
+
+def _leading(symmetric: Array, count: int) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def _column_space(task: Task, root: Array) -> Array:
+    """An orthonormal basis of the weighted features and a constant. Of many features, the leading directions."""
+    points = task.inputs.points
+    X = sparse.hstack([sparse.csr_matrix(points.dense), points.sparse, np.ones_like(root)], format="csr").multiply(root)
+    basis, values, _ = randomized_svd(X.tocsr(), min(_RANK_OF_FEATURES, *X.shape), n_iter=2, random_state=task.seed)
+    return basis[:, values > 1e-5 * values[0]]

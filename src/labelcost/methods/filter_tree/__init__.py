@@ -1,0 +1,1 @@
+"""The filter trees of Li and Lin (ICML 2014)."""

@@ -1,0 +1,31 @@
+"""A fitted filter tree, which is also a fitted classifier chain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import LegalSets
+from labelcost.learners.chain import Chain
+from labelcost.methods.base.model import Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class GreedyChain(Reduction, kind="models.greedy_chain"):
+    chain: Chain
+    order: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("order", np.int64, self.n_labels)
+        self.require((np.sort(self.order) == np.arange(self.n_labels)).all(), "order is not an order of the labels")
+
+    @property
+    def n_features(self) -> int:
+        return self.chain.n_features
+
+    @property
+    def n_labels(self) -> int:
+        return self.chain.n_labels
+
+    def scores(self, X: Matrix, legal: LegalSets, barred: Array) -> Array:
+        return self.chain.greedy_margins(X).take(np.argsort(self.order), axis=1)

@@ -1,0 +1,104 @@
+"""Fitted label powersets: each label set, or each subset's pattern, is a class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, LegalSets
+from labelcost.decision import WeightedSets
+from labelcost.learners.losses import softmax
+from labelcost.learners.scorer import Scorer
+from labelcost.methods.base.candidates import best_legal_candidate
+from labelcost.methods.base.model import DistributionModel, Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class Powerset(DistributionModel, kind="models.powerset"):
+    logits: Scorer
+    sets: Array
+
+    def __post_init__(self) -> None:
+        self.require_array("sets", np.int8, self.logits.n_outputs, None, below=2)
+        self.require(self.sets.size, "it has no label sets")
+
+    @property
+    def n_features(self) -> int:
+        return self.logits.n_features
+
+    @property
+    def n_labels(self) -> int:
+        return int(self.sets.shape[1])
+
+    @property
+    def chunk_rows(self) -> int:
+        return 1024
+
+    def distribution(self, X: Matrix, cost: Cost | None = None) -> WeightedSets:
+        return WeightedSets(sparse.csr_matrix(self.sets), sparse.csr_matrix(softmax(self.logits.outputs(X))))
+
+
+@dataclass(frozen=True, eq=False)
+class LikeliestSet(Reduction, kind="models.likeliest_set"):
+    powerset: Powerset
+
+    @property
+    def n_features(self) -> int:
+        return self.powerset.n_features
+
+    @property
+    def n_labels(self) -> int:
+        return self.powerset.n_labels
+
+    def scores(self, X: Matrix, legal: LegalSets, barred: Array) -> Array:
+        return best_legal_candidate(-self.powerset.logits.outputs(X), self.powerset.sets, legal, barred)
+
+
+@dataclass(frozen=True, eq=False)
+class VotingSubsets(Reduction, kind="models.voting_subsets"):
+    """`patterns[class, subset]` are the bits that a class gives the labels `subsets[subset]`.
+
+    A subset votes for its likeliest pattern or, given `prices` (miss, false alarm), for that of least expected price.
+    """
+
+    logits: Scorer
+    subsets: Array
+    patterns: Array
+    prices: Array | None
+    n_labels: int
+
+    def __post_init__(self) -> None:
+        self.require_array("subsets", np.int64, None, None, below=self.n_labels)
+        self.require_array("patterns", np.int8, None, *self.subsets.shape, below=2)
+        self.require(0 < len(self.patterns) * len(self.subsets) == self.logits.n_outputs, "its classes do not match")
+        if self.prices is not None:
+            self.require_array("prices", np.float64, 2, self.n_labels)
+
+    @property
+    def n_features(self) -> int:
+        return self.logits.n_features
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(1, 2**20 // self.logits.n_outputs)
+
+    def scores(self, X: Matrix, legal: LegalSets, barred: Array) -> Array:
+        chances = softmax(self.logits.outputs(X).reshape(X.shape[0], *self.patterns.shape[:2]))
+        patterns = self.patterns.astype(np.float64).transpose(1, 0, 2)
+        marginals = chances.transpose(2, 0, 1) @ patterns  # (subsets, n, size)
+        if self.prices is None:
+            picks, leaning = chances.argmax(axis=1).T, marginals - 0.5
+        else:
+            miss, false_alarm = self.prices[:, self.subsets][:, :, None]
+            saving = marginals * miss - (1 - marginals) * false_alarm
+            picks, leaning = (saving @ patterns.transpose(0, 2, 1)).argmax(axis=2), np.tanh(saving) / 2
+        votes = (
+            2 * patterns[np.arange(len(patterns))[:, None], picks] - 1 + leaning / len(patterns)
+        )  # Leaning breaks ties.
+        tally = sparse.csr_matrix(
+            (np.ones(self.subsets.size), (self.subsets.ravel(), np.arange(self.subsets.size))),
+            (self.n_labels, self.subsets.size),
+        )
+        totals = tally @ votes.transpose(0, 2, 1).reshape(self.subsets.size, -1)
+        return totals.T / np.maximum(tally.getnnz(axis=1), 1)

@@ -1,0 +1,1 @@
+"""HTML pages, plots and printed tables."""

@@ -1,0 +1,28 @@
+"""An assessment's summary as tables, for the terminal and the report alike."""
+
+from typing import Any
+
+from labelcost.evaluation.metrics import SCORES, TITLES
+from labelcost.reporting.text_table import TextTable, figure
+
+
+def criteria_table(summary: dict[str, Any]) -> TextTable:
+    rows = [[title, "higher" if name in SCORES else "lower", figure(summary[name])] for name, title in TITLES.items()]
+    return TextTable("", ["criterion", "better", "value"], rows, text_columns=2)
+
+
+def costliest_labels(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    return sorted(summary["per_label"], key=lambda label: -label["miss_cost"] - label["false_alarm_cost"])
+
+
+def label_table(summary: dict[str, Any]) -> TextTable:
+    rows = [
+        [
+            label["label"],
+            *(f"{label[count]:,}" for count in ("positives", "misses", "false_alarms")),
+            *("-" if label[score] is None else f"{label[score]:.3f}" for score in ("precision", "recall", "f1")),
+            figure(label["miss_cost"] + label["false_alarm_cost"], summary["cost"]),
+        ]
+        for label in costliest_labels(summary)
+    ]
+    return TextTable("", ["label", "true", "misses", "false alarms", "precision", "recall", "F1", "cost"], rows)

@@ -1,0 +1,118 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+import labelcost as lc
+from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
+from labelcost.methods.filter_tree.linear_layers import LinearLayers
+from tests.definitions import COSTS, every_set, priced
+from tests.synthetic import problem
+
+X, Y = problem(30, 4)
+PRICES = [1, 7, 2, 0.5], [3, 1, 1, 2]
+CASES = {name: (name, COSTS[name]) for name in ("f1", "rank", "jaccard")} | {
+    "prices": (
+        lc.get_cost("sqrt(prices)", prices=lc.Prices(*PRICES)),
+        lambda y, p: priced(y, p, *PRICES) ** 0.5,
+    ),
+    "function": (COSTS["3*(fn > 0) + sqrt(fp)"],) * 2,
+}
+
+
+def spy_on_layers(monkeypatch, layers_class):
+    """Record what each layer is asked to learn, and then how it decides every prefix of every row."""
+    asked, refit = [], layers_class.refit
+
+    def spy(layers, nodes, pull, patience):
+        refit(layers, nodes, pull, patience)
+        prefixes = every_set(nodes.layer).reshape(2**nodes.layer, nodes.layer)
+        rows = np.repeat(np.arange(len(X)), len(prefixes))
+        on = layers.fitted().stepper(X)(rows, np.tile(prefixes, (len(X), 1))) > 0
+        decisions = {(row, tuple(prefixes[i % len(prefixes)])): int(on[i]) for i, row in enumerate(rows)}
+        keys = zip(nodes.rows, map(tuple, nodes.prefixes()), strict=True)
+        asked.append((nodes.layer, dict(zip(keys, pull, strict=True)), decisions))
+
+    monkeypatch.setattr(layers_class, "refit", spy)
+    monkeypatch.setattr("labelcost.methods.base.task.Task.canonical", lambda task: task)
+    return asked
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("estimator", [None, LogisticRegression(solver="liblinear")], ids=["built in", "foreign"])
+def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, estimator):
+    given, cost = CASES[case]
+    asked = spy_on_layers(monkeypatch, LinearLayers if estimator is None else ForeignLayers)
+    model = lc.CondensedFilterTree(cost=given, n_rounds=4, C=0.05, estimator=estimator).fit(X, Y)
+
+    def complete(row, path):
+        while len(path) < 4:
+            path += (classifiers[len(path)][row, path],)
+        return path
+
+    examples, classifiers, fits = [(row, tuple(y)) for row, y in enumerate(Y)], {}, iter(asked)
+    for number in range(4):
+        for layer in (3, 2, 1, 0):
+            signed_weights = Counter()
+            for row, path in examples:
+                off, on = (cost(Y[row], complete(row, (*path[:layer], bit))) for bit in (0, 1))
+                signed_weights[row, path[:layer]] += off - on
+            scale = len(X) / sum(map(abs, signed_weights.values()))
+            fitted_layer, pulls, classifiers[layer] = next(fits)
+            assert fitted_layer == layer
+            assert pulls == pytest.approx({node: weight * scale for node, weight in signed_weights.items()}, abs=1e-6)
+        predicted = [complete(row, ()) for row in range(len(X))]
+        assert model.round_costs_[number] == pytest.approx(np.mean(list(map(cost, Y, predicted))))
+        examples += list(enumerate(predicted))
+    assert np.array_equal(model.predict(X), predicted)
+
+
+@pytest.mark.parametrize("formula", ["f1", "rank", "fn**2 + max(fp, 1) - tn/4", "abs(tp + fp - 3) + hamming/9"])
+def test_the_top_down_tree_weighs_a_node_by_its_best_leaves(monkeypatch, formula):
+    asked, leaves = spy_on_layers(monkeypatch, LinearLayers), every_set(4)
+    lc.TopDownTree(cost=formula, C=0.05).fit(X, Y)
+    costs = lc.get_cost(formula).pairwise(Y, leaves)
+    for layer, pulls, _ in asked:
+
+        def best(row, path):
+            return costs[row, (leaves[:, : len(path)] == path).all(axis=1)].min()
+
+        savings = np.array([best(row, (*prefix, 0)) - best(row, (*prefix, 1)) for row, prefix in pulls])
+        assert list(pulls.values()) == pytest.approx(savings * len(X) / np.abs(savings).sum(), abs=1e-9), layer
+
+
+def test_the_top_down_tree_under_hamming_is_a_chain_on_predicted_labels():
+    features, labels = problem(200)
+    features[:, 0] /= 1000
+    learner, inputs = LinearSVC(C=0.1, dual=False), features
+    for column in labels.T:
+        inputs = np.column_stack([inputs, learner.fit(inputs, column).predict(inputs)])
+    tree = lc.TopDownTree(cost="hamming", estimator=learner).fit(features, labels)
+    assert np.array_equal(tree.predict(features), inputs[:, -5:])
+
+    built_in = lc.TopDownTree(cost="hamming", C=0.1), lc.ClassifierChain(train_on="predicted", C=0.1)
+    assert np.array_equal(*(model.fit(features, labels).predict(features) for model in built_in))
+
+
+def test_uniform_paths_reach_nodes_that_key_paths_do_not(monkeypatch):
+    asked = spy_on_layers(monkeypatch, LinearLayers)
+    sizes = []
+    for share in (0, 0.5, 1):
+        lc.CondensedFilterTree(uniform_share=share, C=1, random_state=0).fit(X, Y)
+        sizes.append(len(asked[-4][1]))
+    assert sizes[0] < sizes[1] < sizes[2]
+    lc.UniformFilterTree(C=1, random_state=0).fit(X, Y)
+    assert asked[-1][1] == asked[-33][1]
+
+
+@pytest.mark.parametrize("method", [lc.CondensedFilterTree, lc.CLEMS])
+def test_training_for_dear_misses_costs_less_than_training_for_hamming(shared_data, method):
+    data, cost = lc.read_dataset(shared_data / "papers" / "yeast.arff.xz"), lc.get_cost("5*fn + fp")
+    train, test = np.array_split(np.random.default_rng(0).permutation(len(data.Y)), 2)
+    aware, blind = (
+        cost.mean(data.Y[test], method(cost=c, random_state=0).fit(data.X[train], data.Y[train]).predict(data.X[test]))
+        for c in (cost, "hamming")
+    )
+    assert aware <= 7.2 and aware < 0.8 * blind
