@@ -1,0 +1,25 @@
+import numpy as np
+from sklearn.linear_model import LinearRegression
+
+import labelcost as lc
+from tests.methods.standardised import X_NEW, X, Y
+
+
+def test_plst_at_full_dimension_is_regression_on_each_label():
+    expected = LinearRegression().fit(X, Y).predict(X_NEW) > 0.5
+    assert np.array_equal(lc.PLST(estimator=LinearRegression()).fit(X, Y).predict(X_NEW), expected)
+    assert (lc.PLST(C=1e4).fit(X, Y).predict(X_NEW) == expected).mean() > 0.99
+
+
+def test_plst_keeps_the_leading_components():
+    basis = np.linalg.svd(Y - Y.mean(axis=0))[2][:2]
+    expected = LinearRegression().fit(X, (Y - Y.mean(axis=0)) @ basis.T).predict(X_NEW) @ basis + Y.mean(axis=0) > 0.5
+    assert np.array_equal(lc.PLST(n_components=2, estimator=LinearRegression()).fit(X, Y).predict(X_NEW), expected)
+
+
+def test_faie_is_the_paper_s_eigenproblem():
+    features = np.column_stack([X, np.ones(len(X))])
+    codes = np.linalg.eigh(Y @ Y.T + 30 * features @ np.linalg.pinv(features))[1][:, -2:]
+    expected = LinearRegression().fit(X, codes).predict(X_NEW) @ codes.T @ Y > 0.5
+    model = lc.FaIE(n_components=2, alpha=30, estimator=LinearRegression(), random_state=0).fit(X, Y)
+    assert np.array_equal(model.predict(X_NEW), expected)
