@@ -1,9 +1,13 @@
 """Operations on `LANES` numbers of C-ordered float32 arrays at once, by flat position, for use inside kernels.
 
-They are written out as vector instructions, because numba's loops this short spend most of their time on set-up.
+They are written out as vector instructions, because numba's loops this short spend much of their time on set-up.
+Against plain loops (benchmarks/lanes.py, AVX2), a walk down a chain is 1.3 to 1.6 times faster, and a sparse product
+1.5 times with 16 labels, 1.2 with 32 and no faster from 64 on.
+
 numba's cache does not notice an edit here: delete the __pycache__ folders after one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,8 +16,6 @@ from llvmlite import ir
 from numba import extending
 
 from labelcost.arrays import Array
-
-intrinsic: Any = extending.intrinsic  # Its own type knows nothing of the context that numba passes first.
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -32,6 +34,15 @@ def in_lanes(values: Array) -> Array:
     return wide
 
 
+def _instructions(plain: Callable[..., Any]) -> Any:
+    """Decorates the writer of an operation's instructions. `plain` is what they do, and runs if the JIT is off."""
+    return (lambda _: plain) if numba.config.DISABLE_JIT else extending.intrinsic  # type: ignore[attr-defined]
+
+
+def _at(array: Array, start: int) -> Array:
+    return array.reshape(-1)[start : start + LANES]
+
+
 def _fit(*arrays: Any) -> bool:
     return all(array.dtype == numba.float32 and array.layout == "C" for array in arrays)
 
@@ -48,7 +59,7 @@ def _scaled(target: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.fmul(scales, source, flags=["contract"])
 
 
-@intrinsic
+@_instructions(lambda to, i, source, j, scale: _at(to, i).__iadd__(scale * _at(source, j)))
 def add_lanes(context: Any, to: Any, to_start: Any, source: Any, source_start: Any, scale: Any) -> Any:
     """`to[to_start:] += scale * source[source_start:]`"""
 
@@ -59,7 +70,7 @@ def add_lanes(context: Any, to: Any, to_start: Any, source: Any, source_start: A
     return (numba.void(to, numba.intp, source, numba.intp, numba.float32), generate) if _fit(to, source) else None
 
 
-@intrinsic
+@_instructions(lambda to, i, source, j, scale, by: _at(to, i).__iadd__(scale * _at(source, j) * _at(by, i)))
 def add_product(context: Any, to: Any, to_start: Any, source: Any, source_start: Any, scale: Any, factors: Any) -> Any:
     """`to[to_start:] += scale * source[source_start:] * factors[to_start:]`"""
 
@@ -72,7 +83,7 @@ def add_product(context: Any, to: Any, to_start: Any, source: Any, source_start:
     return (signature, generate) if _fit(to, source, factors) else None
 
 
-@intrinsic
+@_instructions(lambda to, i, source, j, scale: np.copyto(_at(to, i), scale * _at(source, j)))
 def set_lanes(context: Any, to: Any, to_start: Any, source: Any, source_start: Any, scale: Any) -> Any:
     """`to[to_start:] = scale * source[source_start:]`"""
 
@@ -83,7 +94,7 @@ def set_lanes(context: Any, to: Any, to_start: Any, source: Any, source_start: A
     return (numba.void(to, numba.intp, source, numba.intp, numba.float32), generate) if _fit(to, source) else None
 
 
-@intrinsic
+@_instructions(lambda array, i, skipped: next((k for k in range(skipped, LANES) if array.flat[i + k] > 0), LANES))
 def first_positive(context: Any, array: Any, start: Any, skipped: Any) -> Any:
     """The first lane from `start` that is above 0, but for the first `skipped`. `LANES` or more if none is."""
 

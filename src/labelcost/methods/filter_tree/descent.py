@@ -1,53 +1,47 @@
 """Dual coordinate descent on the weighted squared hinge loss, over nodes that share their row's features."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
+from labelcost.methods.filter_tree.paths import Prefixes
 
-_SNAPSHOTS = 8
+_SNAPSHOTS = 8  # Of the weights, in each pass, for their mean.
+
+
+class Features(NamedTuple):
+    """The rows: their dense columns, the others in CSR form, and their squared lengths."""
+
+    dense: Array
+    starts: Array
+    columns: Array
+    values: Array
+    n_sparse: int
+    norms: Array
 
 
 @kernel
-def list_prefixes(
-    ids: Array,
-    rows: Array,
-    path_starts: Array,
-    path_labels: Array,
-    layer: int,
-    firsts: Array,
-    starts: Array,
-    labels: Array,
-) -> None:
-    """Fill in each row's first node, and each node's labels above `layer` as a run of `labels`."""
-    end = starts[0] = firsts[0] = 0
-    for node in range(len(ids)):
-        for entry in range(np.uintp(path_starts[ids[node]]), np.uintp(path_starts[ids[node] + 1])):
-            labels[end] = path_labels[entry]
-            end += path_labels[entry] < layer
-        starts[node + 1], firsts[rows[node] + 1] = end, node + 1
+def list_prefixes(nodes: Prefixes, n_rows: int) -> tuple[Array, Array, Array]:
+    """Each row's first node, and each node's labels as a run of one array: its start, and that array."""
+    firsts, starts = np.zeros(n_rows + 1, np.intp), np.zeros(len(nodes.ids) + 1, np.intp)
+    labels, end = np.empty(len(nodes.labels) + 1, np.uint32), 0
+    for node, path in enumerate(nodes.ids):
+        for entry in range(np.uintp(nodes.starts[path]), np.uintp(nodes.starts[path + 1])):
+            labels[end] = nodes.labels[entry]
+            end += nodes.labels[entry] < nodes.layer
+        starts[node + 1], firsts[nodes.rows[node] + 1] = end, node + 1
+    return firsts, starts, labels
 
 
 @kernel
 def descend(
-    order: Array,
-    dense: Array,
-    row_starts: Array,
-    columns: Array,
-    values: Array,
-    n_sparse: int,
-    firsts: Array,
-    starts: Array,
-    labels: Array,
-    pulls: Array,
-    norms: Array,
-    link_square: float,
-    duals: Array,
-    weights: Array,
-    mean: Array,
-    fresh: float,
+    order: Array, X: Features, problem: tuple[Array, Array, Array, Array, float], state: tuple[Array, ...], fresh: float
 ) -> float:
-    """One pass, which moves `mean` by the share `fresh` towards its own mean weights. Gives the relative gain."""
+    """One pass, which moves the mean by the share `fresh` towards its own mean weights. Gives the relative gain."""
+    dense, row_starts, columns, values, n_sparse, norms = X
+    (firsts, starts, labels, pulls, link_square), (duals, weights, mean) = problem, state
     of_sparse, of_prefix = weights[dense.shape[1] :], weights[dense.shape[1] + n_sparse :]
     gain, total, intercept = 0.0, 1e-30, weights[-1]
     for part in range(_SNAPSHOTS):

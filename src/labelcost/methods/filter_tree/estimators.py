@@ -1,9 +1,6 @@
-"""The filter trees of Li and Lin (ICML 2014).
+"""The filter trees of Li and Lin (ICML 2014): chains of classifiers, one a label, that have learnt the cost in."""
 
-Each is a chain of classifiers, one a label, that has learnt the cost in. `order` is None for the columns' order,
-"random", "frequent_first", "rare_first" or a list of the labels.
-"""
-
+from dataclasses import dataclass
 from typing import Any
 
 from labelcost.costs import Rules
@@ -15,7 +12,7 @@ from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree.training import train_bottom_up, train_top_down
 
 _ROUNDS_TO_CHOOSE_C = 3
-_MOST_RANDOM_WORK = 2e14
+_MOST_RANDOM_WORK = 2e14  # Rows × rounds² × labels³ that take about an hour.
 
 
 class _BottomUp(LearnerMixin, Estimator):
@@ -40,95 +37,167 @@ class _BottomUp(LearnerMixin, Estimator):
         return model
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CondensedFilterTree(_BottomUp):
-    """The condensed filter tree. Each of `n_rounds` retrains the layers, and adds each row's predicted path.
+    """The condensed filter tree, which learns on each row's true path and on those that it has predicted.
 
-    `uniform_share` of the added paths are random instead, as in section 5.2 of the paper. `round_costs_` holds the
-    training cost after each round.
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. The model learns it in, and cannot predict for another.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_rounds : int, default=8
+        How often the layers are trained, each time on one more path for each row.
+    uniform_share : float, default=0.0
+        The share of added paths that are random instead, as in section 5.2 of the paper.
+    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+        The order in which the labels are decided. By default, that of the columns.
+    estimator : scikit-learn classifier, optional
+        Fits each layer, in place of the built-in linear learner.
+    C : float or "auto", default="auto"
+        The built-in learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used; None with an `estimator`.
+    round_costs_ : ndarray of shape (n_rounds,)
+        The mean training cost after each round.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> lc.CondensedFilterTree(cost="5*fn + fp", C=10, random_state=0).fit(X, Y).predict([[0, 1]])
+    array([[0, 1]])
     """
 
-    def __init__(
-        self,
-        *,
-        cost: Any = "f1",
-        rules: Rules | None = None,
-        n_rounds: int = 8,
-        uniform_share: float = 0.0,
-        order: Any = None,
-        estimator: Any = None,
-        C: float | str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.cost = cost
-        self.rules = rules
-        self.n_rounds = n_rounds
-        self.uniform_share = uniform_share
-        self.order = order
-        self.estimator = estimator
-        self.C = C
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    cost: Any = "f1"
+    rules: Rules | None = None
+    n_rounds: int = 8
+    uniform_share: float = 0.0
+    order: Any = None
+    estimator: Any = None
+    C: float | str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _fit(self, task: Task) -> Model:
         return self._fit_rounds(task, number("uniform_share", self.uniform_share, 0, 1))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class UniformFilterTree(_BottomUp):
-    """The filter tree that adds a uniformly random path for each row in each of `n_rounds`."""
+    """The filter tree that learns on uniformly random paths.
 
-    def __init__(
-        self,
-        *,
-        cost: Any = "f1",
-        rules: Rules | None = None,
-        n_rounds: int = 8,
-        order: Any = None,
-        estimator: Any = None,
-        C: float | str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.cost = cost
-        self.rules = rules
-        self.n_rounds = n_rounds
-        self.order = order
-        self.estimator = estimator
-        self.C = C
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. The model learns it in, and cannot predict for another.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_rounds : int, default=8
+        How often the layers are trained, each time on one more path for each row.
+    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+        The order in which the labels are decided. By default, that of the columns.
+    estimator : scikit-learn classifier, optional
+        Fits each layer, in place of the built-in linear learner.
+    C : float or "auto", default="auto"
+        The built-in learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used; None with an `estimator`.
+    round_costs_ : ndarray of shape (n_rounds,)
+        The mean training cost after each round.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> lc.UniformFilterTree(cost="5*fn + fp", C=10, random_state=0).fit(X, Y).predict([[0, 1]])
+    array([[0, 1]])
+    """
+
+    cost: Any = "f1"
+    rules: Rules | None = None
+    n_rounds: int = 8
+    order: Any = None
+    estimator: Any = None
+    C: float | str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _fit(self, task: Task) -> Model:
         return self._fit_rounds(task, 1.0)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TopDownTree(LearnerMixin, Estimator):
-    """The tree that is trained from the first layer down, and weighs a node by the best leaf of each subtree."""
+    """The tree that is trained from the first layer down, and weighs a node by the best leaf of each subtree.
 
-    def __init__(
-        self,
-        *,
-        cost: Any = "f1",
-        rules: Rules | None = None,
-        order: Any = None,
-        estimator: Any = None,
-        C: float | str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.cost = cost
-        self.rules = rules
-        self.order = order
-        self.estimator = estimator
-        self.C = C
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. The model learns it in, and cannot predict for another.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+        The order in which the labels are decided. By default, that of the columns.
+    estimator : scikit-learn classifier, optional
+        Fits each layer, in place of the built-in linear learner.
+    C : float or "auto", default="auto"
+        The built-in learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used; None with an `estimator`.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> lc.TopDownTree(cost="5*fn + fp", C=10, random_state=0).fit(X, Y).predict([[0, 1]])
+    array([[0, 1]])
+    """
+
+    cost: Any = "f1"
+    rules: Rules | None = None
+    order: Any = None
+    estimator: Any = None
+    C: float | str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _fit(self, task: Task) -> Model:
         order = label_order(self.order, task)

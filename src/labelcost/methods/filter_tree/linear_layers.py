@@ -17,9 +17,9 @@ from labelcost.learners.lanes import padded
 from labelcost.learners.linear.chain import LinearChain, follow_margins
 from labelcost.learners.linear.map import CERTAIN, LinearMap
 from labelcost.learners.points import csr_arrays
-from labelcost.methods.filter_tree.descent import descend, list_prefixes
+from labelcost.methods.filter_tree.descent import Features, descend, list_prefixes
 from labelcost.methods.filter_tree.paths import Nodes
-from labelcost.methods.filter_tree.roll_out import roll_out
+from labelcost.methods.filter_tree.roll_out import Tally, roll_out
 from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
 
 _ROWS_A_RUN = 16  # Rows are visited in shuffled runs: memory is read in order, and the descent is nearly as quick.
@@ -38,8 +38,7 @@ class LinearLayers:
     ) -> None:
         points = inputs.points
         self._inputs, self._C, self._link_scale, self._n_jobs = inputs, C, link_scale, n_jobs
-        self._X = (points.dense, *csr_arrays(points.sparse))
-        self._norms = points.squared_norms
+        self._X = Features(points.dense, *csr_arrays(points.sparse), points.widths[1], points.squared_norms)
         # On the dense features, the sparse ones, the prefix, and 1: the layers' own, and where each descent stands.
         self._weights, self._latest = np.zeros((2, n_labels, sum(points.widths) + n_labels + 1), np.float32)
         self._links = np.zeros((n_labels, padded(n_labels)), np.float32)
@@ -55,18 +54,15 @@ class LinearLayers:
 
     def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> None:
         """Fit a layer to the sign of `pull` at each node, weighted by its size."""
-        layer, paths, points = nodes.layer, nodes.paths, self._inputs.points
-        firsts, starts = np.empty(len(points) + 1, np.intp), np.empty(len(pull) + 1, np.intp)
-        labels, (n_dense, n_sparse) = np.empty(len(paths.labels) + 1, np.uint32), points.widths
-        list_prefixes(nodes.ids, nodes.rows, paths.starts, paths.labels, layer, firsts, starts, labels)
-        problem = firsts, starts, labels, pull * (2 * self._C), self._norms, self._link_scale**2
+        layer, points, (n_dense, n_sparse) = nodes.layer, self._inputs.points, self._inputs.points.widths
+        problem = *list_prefixes(nodes.listed(), len(points)), pull * (2 * self._C), self._link_scale**2
         duals, weights = self._duals[layer].take(nodes.ids), self._weights[layer]
         for number in range(patience.most_passes):
             stop_if_cancelled()
             self._passes += 1
             order = self._orders[self._passes % len(self._orders)]
             fresh = max(2 / (2 + number), 0.2)
-            gain = descend(order, *self._X, n_sparse, *problem, duals, self._latest[layer], weights, fresh)
+            gain = descend(order, self._X, problem, (duals, self._latest[layer], weights), fresh)
             if gain <= patience.least_gain:
                 break
         self._duals[layer].put(nodes.ids, duals)
@@ -87,25 +83,23 @@ class LinearLayers:
 
     def roll_out(self, nodes: Nodes, which: slice) -> Array:
         """The label sets that both branches of `which` nodes end in, (2, nodes, K)."""
-        ids, n_labels = nodes.ids[which], len(self._links)
-        sets, sums = np.zeros((2, len(ids), n_labels), np.int8), np.empty((3, 2, len(nodes.ids)))
-        self._roll_out(
-            nodes, which, np.zeros((len(self._margins), n_labels), np.int8), np.zeros((2, n_labels)), sums, sets
-        )
+        n_labels = len(self._links)
+        sets, sums = np.zeros((2, len(nodes.ids[which]), n_labels), np.int8), np.empty((3, 2, len(nodes.ids)))
+        tally = Tally(np.zeros((len(self._margins), n_labels), np.int8), np.zeros((2, n_labels)), sums, sets)
+        self._roll_out(nodes, which, tally)
         return sets
 
     def roll_out_counts(self, nodes: Nodes, truth: Array, prices: Array) -> Array:
         """For each branch of each node: the size, the hits and the sum of `prices[true bit, label]` (3, 2, nodes)."""
-        sums, no_sets = np.empty((3, 2, len(nodes.ids))), np.zeros((2, 0, 0), np.int8)
+        tally = Tally(truth, prices, np.empty((3, 2, len(nodes.ids))), np.zeros((2, 0, 0), np.int8))
         chunks = row_chunks(len(nodes.ids), max(2**24 // len(self._links) ** 2, 256))
-        list(run_jobs(lambda which: self._roll_out(nodes, which, truth, prices, sums, no_sets), chunks, self._n_jobs))
-        return sums
+        list(run_jobs(lambda which: self._roll_out(nodes, which, tally), chunks, self._n_jobs))
+        return tally.sums
 
     def fitted(self) -> LinearChain:
         scaling, weights = self._inputs.scaling, self._weights.T
         scorer = LinearMap.from_scaled(scaling, weights[: scaling.n_features], weights[-1])
         return LinearChain(scorer, self._links[:, : len(self._links)].copy())
 
-    def _roll_out(self, nodes: Nodes, which: slice, truth: Array, prices: Array, sums: Array, sets: Array) -> None:
-        paths = nodes.ids, nodes.rows, nodes.paths.starts, nodes.paths.labels, nodes.layer
-        roll_out(which.start, which.stop, *paths, self._margins, self._links, truth, prices, sums, sets)
+    def _roll_out(self, nodes: Nodes, which: slice, tally: Tally) -> None:
+        roll_out(nodes.listed(), which.start, which.stop, self._margins, self._links, tally)

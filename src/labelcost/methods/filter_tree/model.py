@@ -12,6 +12,8 @@ from labelcost.methods.base.model import Reduction
 
 @dataclass(frozen=True, eq=False)
 class GreedyChain(Reduction, kind="models.greedy_chain"):
+    """A `chain` that follows each of its own decisions. Its layer j decides the label in column `order[j]`."""
+
     chain: Chain
     order: Array
 

@@ -2,10 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from labelcost.arrays import Array
+
+
+class Prefixes(NamedTuple):
+    """Nodes as kernels take them. A node's labels are those of its path's run in `labels` that are above `layer`."""
+
+    ids: Array
+    rows: Array
+    starts: Array
+    labels: Array
+    layer: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +29,11 @@ class Nodes:
     rows: Array
     counts: Array
 
-    def prefixes(self, which: slice = slice(None)) -> Array:
-        return self.paths.bits[self.ids[which], : self.layer]
+    def prefixes(self) -> Array:
+        return self.paths.bits[self.ids, : self.layer]
+
+    def listed(self) -> Prefixes:
+        return Prefixes(self.ids, self.rows, self.paths.starts, self.paths.labels, self.layer)
 
 
 class Paths:

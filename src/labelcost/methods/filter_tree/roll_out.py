@@ -1,29 +1,28 @@
 """Completing both branches of a node with the linear layers below it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes, first_positive, set_lanes
+from labelcost.methods.filter_tree.paths import Prefixes
+
+
+class Tally(NamedTuple):
+    """What roll-outs add up: into `sums` (size, hits, `prices[true bit, label]`; branch; node), and `sets` if any."""
+
+    truth: Array
+    prices: Array
+    sums: Array
+    sets: Array
 
 
 @kernel
-def roll_out(
-    first: int,
-    end: int,
-    ids: Array,
-    rows: Array,
-    path_starts: Array,
-    path_labels: Array,
-    layer: int,
-    base: Array,
-    links: Array,
-    truth: Array,
-    prices: Array,
-    sums: Array,
-    sets: Array,
-) -> None:
-    """Fill `sums` (size, hits, prices; branch; node), and `sets` unless it is empty, for the nodes `first` to `end`."""
+def roll_out(nodes: Prefixes, first: int, end: int, base: Array, links: Array, tally: Tally) -> None:
+    """Fill in the `tally` for the nodes `first` to `end`."""
+    (ids, rows, path_starts, path_labels, layer), (truth, prices, sums, sets) = nodes, tally
     width, own = links.shape[1], layer - layer % LANES
     margins, keep = np.zeros((2, width), np.float32), sets.shape[1] > 0
     for node in range(np.uintp(first), np.uintp(end)):

@@ -1,6 +1,5 @@
 """Training filter trees: from the last layer up with roll-outs, or from the first layer down."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,12 +53,12 @@ class ChainTask:
             savings.append(self.cost_of(off, nodes.rows[which]) - self.cost_of(on, nodes.rows[which]))
         return np.concatenate(savings)
 
-    def refit(self, layers: Layers, nodes: Nodes, saving: Callable[[], Array], patience: Patience) -> None:
+    def refit(self, layers: Layers, nodes: Nodes, saving: Array, patience: Patience) -> None:
         """The weights sum to those of the rows, so that C means the same in every layer and round."""
         if fixed := self.task.fixed[self.order[nodes.layer]]:
             layers.fix(nodes.layer, fixed > 0)
             return
-        pull = saving() * nodes.counts * self.task.weights[nodes.rows]
+        pull = saving * nodes.counts * self.task.weights[nodes.rows]
         layers.refit(nodes, pull * (self.task.weights.sum() / max(np.abs(pull).sum(), 1e-100)), patience)
 
     @cached_property
@@ -83,7 +82,8 @@ def train_bottom_up(
         is_last = number == n_rounds - 1
         patience = _ONLY_ROUND if n_rounds == 1 else _LAST_ROUND if is_last else _EARLY_ROUND
         for nodes in paths.last_layer_first():
-            chain.refit(layers, nodes, lambda: chain.branch_saving(layers, nodes), patience)  # noqa: B023
+            saving = chain.branch_saving(layers, nodes)
+            chain.refit(layers, nodes, saving, patience)
         predicted = layers.predicted_paths()
         round_costs[number] = np.average(chain.cost_of(predicted), weights=task.weights)
         if not is_last:
@@ -104,12 +104,10 @@ def train_top_down(task: Task, learner: Learner, order: Array, cost_sensitive: b
         leaves[:, layer] = bit
         return chain.cost_of(leaves) if truth_is_best else _search_leaves(chain, leaves, layer + 1)
 
-    def saving(layer: int) -> Array:
-        return best_leaf(layer, 0) - best_leaf(layer, 1) if cost_sensitive else 2.0 * path[:, layer] - 1
-
     for layer in track(range(task.n_labels), "Training the chain", task.verbose):
         nodes = one_path_nodes(path[:, :layer])
-        chain.refit(layers, nodes, lambda: saving(layer), _ONLY_ROUND)  # noqa: B023
+        saving = best_leaf(layer, 0) - best_leaf(layer, 1) if cost_sensitive else 2.0 * path[:, layer] - 1
+        chain.refit(layers, nodes, saving, _ONLY_ROUND)
         path[:, layer] = layers.decide(nodes)
     return GreedyChain(layers.fitted(), order)
 
