@@ -107,6 +107,21 @@ def test_uniform_paths_reach_nodes_that_key_paths_do_not(monkeypatch):
     assert asked[-1][1] == asked[-33][1]
 
 
+@pytest.mark.parametrize("method", [lc.CondensedFilterTree, lc.UniformFilterTree, lc.TopDownTree])
+def test_of_two_rows_that_disagree_the_heavier_wins(method):
+    model, features = method(C=1, random_state=0), np.tile(np.eye(2), (2, 1))
+    model.fit(features, [[1, 0], [1, 0], [0, 1], [0, 1]], sample_weight=[9, 1, 1, 9])
+    assert model.predict(np.eye(2)).tolist() == [[1, 0], [0, 1]]
+
+
+def test_prices_follow_their_labels_into_another_order(monkeypatch):
+    monkeypatch.setattr("labelcost.methods.base.task.Task.canonical", lambda task: task)
+    order, prices = [2, 0, 3, 1], np.array(PRICES)
+    model = lc.CondensedFilterTree(cost=lc.Prices(*prices), order=order, C=0.05, random_state=0).fit(X, Y)
+    moved = lc.CondensedFilterTree(cost=lc.Prices(*prices[:, order]), C=0.05, random_state=0).fit(X, Y[:, order])
+    assert np.array_equal(model.predict(X)[:, order], moved.predict(X))
+
+
 @pytest.mark.parametrize("method", [lc.CondensedFilterTree, lc.CLEMS])
 def test_training_for_dear_misses_costs_less_than_training_for_hamming(shared_data, method):
     data, cost = lc.read_dataset(shared_data / "papers" / "yeast.arff.xz"), lc.get_cost("5*fn + fp")

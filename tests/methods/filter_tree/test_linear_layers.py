@@ -24,3 +24,16 @@ def test_a_layer_reaches_liblinear_s_objective_on_stacked_paths_from_a_warm_star
         margins = layers.fitted().stepper(X)(nodes.rows, nodes.prefixes())
         assert margins == pytest.approx(liblinear.decision_function(stacked), abs=5e-3)
         paths.add(RNG.integers(0, 2, (300, 4)))
+
+
+def test_roll_outs_through_many_labels_are_those_of_the_chain_taken_step_by_step():
+    X, paths = next(iter(MATRICES.values())), Paths(RNG.random((300, 40)) < 0.3)
+    layers = LinearLayers(Inputs(X, WEIGHTS), 40, 300, C=1, link_scale=1.0, n_jobs=None)
+    for nodes in paths.last_layer_first():
+        step = layers.fitted().stepper(X)
+        for bit, found in enumerate(layers.roll_out(nodes, slice(0, 300))):
+            sets = np.column_stack([nodes.prefixes(), np.full(300, bit)])
+            while sets.shape[1] < 40:
+                sets = np.column_stack([sets, step(nodes.rows, sets) > 0])
+            assert np.array_equal(found, sets)
+        layers.refit(nodes, RNG.standard_normal(300), Patience(2, 0))
