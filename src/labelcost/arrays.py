@@ -7,3 +7,5 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, Any]
 # A 2-D numpy array or a scipy CSR matrix.
 Matrix: TypeAlias = Any
+# A `random_state`. None takes fresh entropy.
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"

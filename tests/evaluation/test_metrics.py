@@ -7,7 +7,6 @@ from sklearn import metrics
 
 from labelcost.costs import Prices, get_cost
 from labelcost.evaluation.assessment import Assessment
-from labelcost.evaluation.bill import itemise
 from labelcost.evaluation.metrics import criteria
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
 
@@ -60,7 +59,7 @@ def test_table_per_label_equals_scikit_learns():
 def test_bill_of_prices_is_each_count_times_its_price():
     Y, P, _ = answers(1)
     miss, false_alarm = np.array([1, 50, 0, 3, 2]), np.array([2, 1, 7, 0, 2])
-    misses, false_alarms = itemise(get_cost(Prices(miss, false_alarm)), Y, P)
+    misses, false_alarms = get_cost(Prices(miss, false_alarm)).itemise(Y, P)
     assert misses == approx(miss * (Y > P).mean(axis=0))
     assert false_alarms == approx(false_alarm * (Y < P).mean(axis=0))
 
@@ -69,7 +68,7 @@ def test_bill_of_prices_is_each_count_times_its_price():
 def test_bill_adds_up_to_the_cost(spec):
     Y, P, weights = answers(2)
     Y[:, 0] = P[:, 0] = 0
-    misses, false_alarms = itemise(get_cost(spec), Y, P, weights)
+    misses, false_alarms = get_cost(spec).itemise(Y, P, weights)
     assert misses.sum() + false_alarms.sum() == approx(get_cost(spec).mean(Y, P, weights))
     assert misses[0] == false_alarms[0] == 0
 
@@ -79,7 +78,7 @@ def test_bootstrap_interval_is_the_normal_one_on_many_rows():
     costs = (Y != P).mean(axis=1)
     margin = 1.96 * costs.std() / np.sqrt(len(costs))
     expected = costs.mean() - margin, costs.mean() + margin
-    assert bootstrap_interval(get_cost("hamming"), Y, P) == approx(expected, abs=margin / 6)
+    assert bootstrap_interval(get_cost("hamming").bind("abcde"), Y, P) == approx(expected, abs=margin / 6)
 
 
 def test_calibration_sees_overconfidence():

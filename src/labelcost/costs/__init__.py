@@ -6,6 +6,6 @@ from labelcost.costs.formula_cost import FormulaCost
 from labelcost.costs.legal_sets import LegalSets
 from labelcost.costs.prices import Prices
 from labelcost.costs.rules import Rules
-from labelcost.costs.spec import get_cost
+from labelcost.costs.spec import CostLike, get_cost
 
-__all__ = ["AveragedF1", "Cost", "FormulaCost", "LegalSets", "Prices", "Rules", "get_cost"]
+__all__ = ["AveragedF1", "Cost", "CostLike", "FormulaCost", "LegalSets", "Prices", "Rules", "get_cost"]

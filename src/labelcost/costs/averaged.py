@@ -1,18 +1,23 @@
 """Micro and macro F1, which are costs of a whole table and not of one row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
 from labelcost.costs.formula import AVERAGED
+from labelcost.costs.formula_cost import FormulaCost
 from labelcost.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AveragedF1(Cost, kind="costs.averaged_f1"):
+    """One minus the F1 of all labels pooled, if `name` is "micro_f1", or minus the labels' mean F1, if "macro_f1"."""
+
     name: str
 
     per_row: ClassVar[bool] = False
@@ -23,16 +28,34 @@ class AveragedF1(Cost, kind="costs.averaged_f1"):
     def __str__(self) -> str:
         return self.name
 
-    def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
-        """One minus the F1 score. A label that is neither present nor predicted costs nothing."""
-        _, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
-        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-        wrong, total = weights @ (truth ^ predicted), weights @ (truth + predicted)
-        if self.name == "micro_f1":
-            wrong, total = wrong.sum(), total.sum()
-        return float(np.mean(wrong / np.maximum(total, 1e-300)))
+    @property
+    def of_a_row(self) -> Cost:
+        return FormulaCost("fn + fp", label_names=self.label_names)
+
+    def pooled(self, counts: Array) -> Array:
+        """Each label's count (K,) as its F1 sees it: micro F1 gives all labels the same."""
+        return np.full(len(counts), counts.mean()) if self.name == "micro_f1" else counts
+
+    def mean_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], float]:
+        bill = self._bill_by_weights(truth, predicted)
+        return lambda weights: float(np.sum(bill(weights)))
+
+    def itemise(self, truth: Array, predicted: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        return self._bill_by_weights(truth, predicted)(weights)
 
     def of_pairs(self, truth: Array, predicted: Array) -> Array:
         raise InputError(f"{self.name} is a cost of a whole table, not of one row. Use mean, or the cost f1.")
 
     of_all_pairs = of_pairs
+
+    def _bill_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], tuple[Array, Array]]:
+        cells = [sparse.csr_matrix(kind).T for kind in (truth & predicted, truth > predicted, truth < predicted)]
+
+        def bill(weights: Array | None) -> tuple[Array, Array]:
+            weights = np.ones(len(truth)) if weights is None else np.asarray(weights, dtype=np.float64)
+            tp, fn, fp = (kind @ weights for kind in cells)
+            # One minus F1 is (fn + fp) / (2 tp + fn + fp).
+            divisor = np.maximum(self.pooled(2 * tp + fn + fp), 1e-300) * len(tp)
+            return fn / divisor, fp / divisor
+
+        return bill

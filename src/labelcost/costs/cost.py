@@ -1,12 +1,13 @@
 """What every cost offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.costs.bill import share_among_mistakes
 from labelcost.costs.labels import LabelNames, label_matrix, names_of, show_set
 from labelcost.costs.rules import Rules
 from labelcost.costs.value import Value
@@ -37,7 +38,8 @@ class Cost(Value):
 
     def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
         """The mean cost of a row."""
-        return float(np.average(self.paired(Y_true, Y_pred), weights=sample_weight))
+        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
+        return cost.mean_by_weights(truth, predicted)(sample_weight)
 
     def bind(self, label_names: Sequence[str]) -> Self:
         """This cost for labels of these names, which is how prices by name find their columns."""
@@ -57,6 +59,20 @@ class Cost(Value):
 
     def for_rows(self, rows: slice) -> Self:
         return self
+
+    @property
+    def of_a_row(self) -> "Cost":
+        """The cost by which to say that one row was answered worse than another."""
+        return self
+
+    def mean_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], float]:
+        """The mean cost as a function of the rows' weights, which is quick to call many times."""
+        costs = self.of_pairs(truth, predicted)
+        return lambda weights: float(np.average(costs, weights=weights))
+
+    def itemise(self, truth: Array, predicted: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        """Each label's part of the mean cost, as (K,) through its misses and (K,) through its false alarms."""
+        return share_among_mistakes(self.paired, truth, predicted, weights)
 
     def of_pairs(self, truth: Array, predicted: Array) -> Array:
         raise NotImplementedError

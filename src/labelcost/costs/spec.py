@@ -1,8 +1,10 @@
 """From any way of stating a cost to a `Cost`."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
+from labelcost.arrays import Array
 from labelcost.costs.averaged import AveragedF1
 from labelcost.costs.cost import Cost
 from labelcost.costs.cost_file import read_cost_file
@@ -12,8 +14,11 @@ from labelcost.costs.function_cost import FunctionCost
 from labelcost.costs.prices import Prices
 from labelcost.errors import InputError
 
+# Any way to state a cost: a name or formula, the path of a cost file, prices, or a function of truth and prediction.
+CostLike: TypeAlias = str | os.PathLike[str] | Cost | Prices | Callable[[Array, Array], Any]
 
-def get_cost(cost: Any, *, prices: Prices | None = None, vectorised: bool | None = None) -> Cost:
+
+def get_cost(cost: CostLike, *, prices: Prices | None = None, vectorised: bool | None = None) -> Cost:
     """The `Cost` for a name, a formula, `Prices`, the path of a cost file, or a function of truth and prediction.
 
     `prices` are those that a formula calls ``prices``. `vectorised` says whether a function takes two (n, K)

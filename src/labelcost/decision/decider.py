@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from labelcost.costs import Cost, FormulaCost, LegalSets, Rules, get_cost
+from labelcost.costs import Cost, CostLike, FormulaCost, LegalSets, Rules, get_cost
 from labelcost.decision.affine import decide_affine
 from labelcost.decision.choice import Choice
 from labelcost.decision.distributions import Distribution
 from labelcost.decision.enumeration import MOST_LABELS, Enumeration
 from labelcost.decision.result import Decision, blank_decision, gather
 from labelcost.decision.search import decide_by_search
+from labelcost.decision.stand_ins import StandIns, priced
 from labelcost.errors import InputError
 from labelcost.threads import row_chunks, stop_if_cancelled
 
 _CHUNK_CELLS = 2**16
 
 
-def prepare(cost: Any, rules: Rules | None, label_names: Sequence[str]) -> tuple[Cost, Rules | None]:
+def prepare(cost: CostLike, rules: Rules | None, label_names: Sequence[str]) -> tuple[Cost, Rules | None]:
     """The bound cost, and the given rules with those of its cost file. Unknown labels and conflicts are refused."""
     bound = get_cost(cost).bind(label_names)
     if not isinstance(rules, Rules | None):
@@ -31,15 +31,12 @@ def prepare(cost: Any, rules: Rules | None, label_names: Sequence[str]) -> tuple
 
 
 class Decider:
-    """Decides chunks of rows for one bound cost and its rules."""
+    """Decides chunks of rows for one bound cost, or the one of `stand_ins` that takes its place, and its rules."""
 
-    def __init__(self, cost: Cost, rules: Rules | None = None, runner_up: bool = False) -> None:
-        if not cost.per_row:
-            raise InputError(
-                f"{cost} is a cost of a whole table, so its thresholds must be learnt from labelled rows. "
-                f'Train with the cost "{cost}", or decide for "f1".'
-            )
-        self.cost = cost
+    def __init__(
+        self, cost: Cost, rules: Rules | None = None, runner_up: bool = False, stand_ins: StandIns | None = None
+    ) -> None:
+        self.cost = priced(cost, stand_ins or {})
         self.legal: LegalSets = (rules or Rules()).bind(cost.label_names or ())
         self.runner_up = runner_up
 

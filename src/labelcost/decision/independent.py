@@ -9,8 +9,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
-
-_TIE = 1e-12
+from labelcost.decision.result import TIE
 
 
 @kernel
@@ -79,7 +78,7 @@ def best_affine_prefix(
                 for s in range(tops[row] + 1):
                     hits[s] += column[s]
                     value += hits[s] * b[k, s]
-            if floor[row, k] < np.inf and value < best - _TIE * abs(best):
+            if floor[row, k] < np.inf and value < best - TIE * abs(best):
                 best = expected[row] = value
                 chosen[row] = k
                 last = _last_worth_trying(floor[row], best, last)
@@ -104,7 +103,7 @@ def best_count_prefix(ranked: Array, tops: Array, floor: Array, table: Array, ch
             for s in range(top + 1):
                 for t in range(min(s, k) + 1):
                     value += hits[k, t] * misses[k, s - t] * table[k, s, t]
-            if floor[row, k] < np.inf and value < best - _TIE * abs(best):
+            if floor[row, k] < np.inf and value < best - TIE * abs(best):
                 best = expected[row] = value
                 chosen[row] = k
                 last = _last_worth_trying(floor[row], best, last)

@@ -1,1 +1,1 @@
-"""Metrics, the bill, statistics and splits."""
+"""Metrics, assessments, statistics and splits."""

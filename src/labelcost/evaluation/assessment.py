@@ -9,7 +9,6 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs import Cost
-from labelcost.evaluation.bill import itemise
 from labelcost.evaluation.metrics import Confusion, criteria
 
 
@@ -64,7 +63,7 @@ class Assessment:
     def _per_label(self) -> list[dict[str, Any]]:
         counts = Confusion.by_label(self.Y, self.predicted)
         weighted = Confusion.by_label(self.Y, self.predicted, self.weights)
-        miss_cost, false_alarm_cost = itemise(self.cost, self.Y, self.predicted, self.weights)
+        miss_cost, false_alarm_cost = self.cost.itemise(self.Y, self.predicted, self.weights)
         columns = {
             "label": self.label_names,
             "positives": (counts.tp + counts.fn).astype(int).tolist(),

@@ -8,17 +8,18 @@ from labelcost.arrays import Array
 from labelcost.costs import Cost
 from labelcost.threads import row_chunks
 
+# The fewest and most resamples. Between them, as many as draw this many rows, which takes about a second.
+_RESAMPLES, _ROWS_TO_DRAW = (200, 1000), 50_000_000
+
 
 def bootstrap_interval(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None) -> tuple[float, float]:
     """The 95% percentile interval of the mean cost, over resamples of the rows."""
-    n_rows = len(Y)
-    rng = np.random.default_rng(0)
-    row_costs = cost.paired(Y, predicted) if cost.per_row else None
-    means = []
-    for _ in range(int(np.clip(5e7 // (n_rows if cost.per_row else Y.size), 200, 1000))):
+    n_rows, rng = len(Y), np.random.default_rng(0)
+    mean, means = cost.mean_by_weights(Y, predicted), []
+    for _ in range(int(np.clip(_ROWS_TO_DRAW // n_rows, *_RESAMPLES))):
         drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * (1.0 if weights is None else weights)
         if drawn.any():
-            means.append(cost.mean(Y, predicted, drawn) if row_costs is None else np.average(row_costs, weights=drawn))
+            means.append(mean(drawn))
     low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 

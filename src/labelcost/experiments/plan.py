@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from labelcost.costs import Cost, FormulaCost
+from labelcost.decision.stand_ins import needs_stand_in
 from labelcost.errors import InputError
 from labelcost.evaluation.statistics import Record
 from labelcost.experiments.entrants import Entrant, check_known
@@ -85,7 +86,7 @@ def _bind(cost: Cost, source: Source) -> Cost:
 
 
 def _fit_serves_any_cost(entrant: Entrant, cost: Cost) -> bool:
-    if get_method(entrant.method).refits_for_cost or not cost.per_row:
+    if get_method(entrant.method).refits_for_cost or needs_stand_in(cost):
         return False
     # C="auto" is chosen on the cost, which makes the fit that cost's own.
     estimators = (entrant.build(**candidate) for candidate in entrant.candidates())

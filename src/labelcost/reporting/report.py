@@ -26,7 +26,7 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         data_name=data_name,
         summary=summary,
         cost_title=cost_title(summary["cost_name"]),
-        per_row=assessment.cost.per_row,
+        per_row=assessment.cost.of_a_row is assessment.cost,
         answers=_answers(assessment),
         bill=_bill(summary),
         calibration=calibration,
@@ -68,7 +68,7 @@ def _bill(summary: dict[str, Any]) -> list[dict[str, Any]]:
 def _costliest_rows(assessment: Assessment) -> list[dict[str, Any]]:
     Y, predicted = assessment.Y, assessment.predicted
     mistakes = np.count_nonzero(predicted != Y, axis=1)
-    costs = assessment.cost.paired(Y, predicted) if assessment.cost.per_row else mistakes
+    costs = assessment.cost.of_a_row.paired(Y, predicted)
     order = np.lexsort((-mistakes, -costs))
     return [
         {

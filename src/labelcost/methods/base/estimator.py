@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelcost.arrays import Array, Matrix
-from labelcost.costs import Rules, get_cost
+from labelcost.arrays import Array, Matrix, Seed
+from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.costs.labels import names_of
 from labelcost.decision import Decision, prepare
+from labelcost.decision.stand_ins import priced, stand_ins_for
 from labelcost.errors import InputError
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.linear.learner import LinearLearner
@@ -19,10 +20,10 @@ from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
 from labelcost.methods.base.predictor import Predictor
-from labelcost.methods.base.record import EstimatorRecord, record_of
+from labelcost.methods.base.record import EstimatorRecord, record_of, refuse_code
 from labelcost.methods.base.targets import labels_and_classes, remark_on_labels, row_weights
 from labelcost.methods.base.task import Task
-from labelcost.methods.base.tuning import choose_C, prices_for_averaged_f1
+from labelcost.methods.base.tuning import choose_C, held_out_by_logistic_regression
 from labelcost.provenance import Provenance
 from labelcost.threads import one_blas_thread, thread_count
 
@@ -30,9 +31,9 @@ Learner = LinearLearner | ForeignLearner
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
-    cost: Any
+    cost: CostLike
     rules: Rules | None
-    random_state: Any
+    random_state: Seed
     n_jobs: int | None
     verbose: bool
     _provenance = Provenance()
@@ -75,7 +76,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         finally:
             del self._provenance
 
-    def predict(self, X: Any, cost: Any = None, rules: Rules | None = None) -> Array:
+    def predict(self, X: Any, cost: CostLike | None = None, rules: Rules | None = None) -> Array:
         """The label sets, (n, K) of 0 and 1. `rules` replace the model's own. Another `cost` needs probabilities."""
         X = self._features(X)
         labels = self.predictor_.predict(X, cost, rules, self.n_jobs).astype(np.intp)
@@ -95,6 +96,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """Internal: what a model file holds."""
         if not self.__sklearn_is_fitted__():
             raise InputError(f"this {type(self).__name__} is not fitted. Call fit before saving it.")
+        refuse_code(self)
         return record_of(self)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -113,10 +115,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _fit_predictor(self, task: Task) -> Predictor:
-        if task.cost.per_row:
-            return Predictor(self._fit(task), task.cost, task.rules, {})
-        prices = prices_for_averaged_f1(task)
-        return Predictor(self._fit(replace(task, cost=prices)), task.cost, task.rules, {str(task.cost): prices})
+        stand_ins = stand_ins_for(task.cost, lambda: held_out_by_logistic_regression(task))
+        return Predictor(self._fit(replace(task, cost=priced(task.cost, stand_ins))), task.cost, task.rules, stand_ins)
 
     def _features(self, X: Any, reset: bool = False) -> Matrix:
         if not reset:
@@ -131,7 +131,7 @@ class LearnerMixin:
     """For estimators with a base learner: a scikit-learn `estimator`, or else the built-in linear one with its `C`."""
 
     estimator: Any
-    C: Any
+    C: float | str
 
     def _learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Learner:
         self.C_ = None
@@ -163,7 +163,9 @@ class DistributionEstimator(Estimator):
             return probabilities
         return np.hstack([1 - probabilities, probabilities])[:, -len(self.classes_) :]
 
-    def decide(self, X: Any, cost: Any = None, rules: Rules | None = None, *, runner_up: bool = False) -> Decision:
+    def decide(
+        self, X: Any, cost: CostLike | None = None, rules: Rules | None = None, *, runner_up: bool = False
+    ) -> Decision:
         """The label sets of `predict` with their expected costs, and on request the next cheapest sets."""
         X = self._features(X)
         return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)

@@ -12,6 +12,8 @@ from labelcost.methods.base.model import DistributionModel
 
 @dataclass(frozen=True, eq=False)
 class IndependentLabels(DistributionModel, kind="models.independent_labels"):
+    """Each output of `log_odds` is the log odds of one label."""
+
     log_odds: Scorer
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Matrix
+from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -19,7 +19,8 @@ def feature_matrix(X: Any, n_features: int | None = None) -> Matrix:
     if matrix.ndim != 2 or n_features not in (None, matrix.shape[1]):
         raise InputError(f"X has shape {matrix.shape}, but the model takes rows of {n_features} features.")
     if sparse.issparse(matrix):
-        _check_structure(matrix)
+        if not points_inside(matrix):
+            raise InputError("X is not a valid sparse matrix: its indices point outside it.")
         if not matrix.has_canonical_format or not matrix.data.all():
             matrix = matrix.copy()
             matrix.sum_duplicates()
@@ -30,16 +31,14 @@ def feature_matrix(X: Any, n_features: int | None = None) -> Matrix:
     return matrix
 
 
-def _check_structure(matrix: Matrix) -> None:
-    """scipy lets such a matrix be made, and compiled code would read outside its arrays."""
+def points_inside(matrix: Matrix) -> bool:
+    """Whether a CSR matrix's indices are sound. scipy does not check, and compiled code would read outside it."""
     columns = matrix.indices
-    if (np.diff(matrix.indptr) < 0).any() or (
-        columns.size and not 0 <= columns.min() <= columns.max() < matrix.shape[1]
-    ):
-        raise InputError("X is not a valid sparse matrix: its indices point outside it.")
+    inside = not columns.size or 0 <= columns.min() <= columns.max() < matrix.shape[1]
+    return bool(inside and (matrix.indptr[1:] >= matrix.indptr[:-1]).all())
 
 
-def _refuse_huge(matrix: Matrix, huge: Any) -> None:
+def _refuse_huge(matrix: Matrix, huge: Array) -> None:
     if huge.any():
         place = np.argwhere(huge)[0]
         if sparse.issparse(matrix):

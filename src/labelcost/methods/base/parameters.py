@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Seed
 from labelcost.costs.labels import LabelIndex, as_label
 from labelcost.errors import InputError, listing
 from labelcost.methods.base.task import Task
@@ -30,7 +30,7 @@ def one_of(name: str, value: Any, choices: Sequence[Any]) -> Any:
     return value
 
 
-def seed_of(random_state: Any) -> int:
+def seed_of(random_state: Seed) -> int:
     """None takes fresh entropy, and leaves numpy's global state alone."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
-from labelcost.costs import Cost, FormulaCost, Rules
+from labelcost.costs import Cost, CostLike, FormulaCost, Rules
 from labelcost.decision import Decider, Decision, Marginals, prepare
 from labelcost.decision.result import gather
 from labelcost.errors import InputError
@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Predictor(Part, kind="models.predictor"):
-    """`stand_ins` holds the prices that were tuned for micro and macro F1, under those names."""
+    """A fitted `model`, with the bound `cost` that it was trained for and all its `rules`.
+
+    `stand_ins` holds the prices that were learnt for costs that are not those of one row, by their names.
+    """
 
     model: Model
     cost: Cost
@@ -46,7 +49,9 @@ class Predictor(Part, kind="models.predictor"):
     def has_probabilities(self) -> bool:
         return isinstance(self.model, DistributionModel)
 
-    def predict(self, X: Matrix, cost: Any = None, rules: Rules | None = None, n_jobs: int | None = None) -> Array:
+    def predict(
+        self, X: Matrix, cost: CostLike | None = None, rules: Rules | None = None, n_jobs: int | None = None
+    ) -> Array:
         if not isinstance(self.model, Reduction):
             return self.decide(X, cost, rules, n_jobs=n_jobs).labels
         model, X = self.model, feature_matrix(X, self.n_features)
@@ -69,7 +74,7 @@ class Predictor(Part, kind="models.predictor"):
     def decide(
         self,
         X: Matrix,
-        cost: Any = None,
+        cost: CostLike | None = None,
         rules: Rules | None = None,
         runner_up: bool = False,
         n_jobs: int | None = None,
@@ -91,7 +96,7 @@ class Predictor(Part, kind="models.predictor"):
     def _own_decider(self) -> Decider:
         return self._decider(None, None)
 
-    def _decider(self, cost: Any, rules: Rules | None, runner_up: bool = False) -> Decider:
+    def _decider(self, cost: CostLike | None, rules: Rules | None, runner_up: bool = False) -> Decider:
         """New rules, given directly or in a cost file, replace the model's own. Bans by row alone add to them.
 
         A reduction decides only to obey rules, by changing as few labels as it can.
@@ -107,8 +112,7 @@ class Predictor(Part, kind="models.predictor"):
                     "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
                 )
             asked = FormulaCost("hamming", label_names=self.label_names)
-        stand_in = asked if asked.per_row else self.stand_ins.get(str(asked), asked)
-        return Decider(stand_in, rules or self.rules, runner_up)
+        return Decider(asked, rules or self.rules, runner_up, self.stand_ins)
 
     def _distribution_model(self) -> DistributionModel:
         if not isinstance(self.model, DistributionModel):
@@ -122,7 +126,7 @@ class Predictor(Part, kind="models.predictor"):
         with one_blas_thread():
             yield from run_jobs(job, row_chunks(X.shape[0], self.model.chunk_rows), n_jobs)
 
-    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: Any) -> Array:
+    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: type) -> Array:
         return np.vstack([np.zeros((0, self.model.n_labels), dtype), *self._chunks(job, X, n_jobs)])
 
 

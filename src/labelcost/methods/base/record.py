@@ -18,7 +18,10 @@ _NAME_ARRAYS = {"classes_": None, "feature_names_in_": object}
 
 @dataclass(frozen=True, eq=False)
 class EstimatorRecord(Part, kind="methods.estimator"):
-    """`fitted` holds the attributes that end in an underscore."""
+    """The public class named `class_name`, made with `params`, whose `predictor_` is `predictor`.
+
+    `fitted` holds its other attributes that end in an underscore.
+    """
 
     class_name: str
     params: dict[str, Any]
@@ -58,21 +61,26 @@ class EstimatorRecord(Part, kind="methods.estimator"):
         return estimator
 
 
-def record_of(estimator: Any) -> EstimatorRecord:
-    params, predictor = estimator.get_params(deep=False), estimator.predictor_
-    class_name = next(cls.__name__ for cls in type(estimator).__mro__ if cls.__module__.startswith("labelcost."))
-    own = "your own estimator" if params.get("estimator") is not None else None
-    own = "a Python function as its cost" if predictor.cost.kind is None else own
-    own = "a class of your own" if class_name != type(estimator).__name__ else own
+def refuse_code(estimator: Any) -> None:
+    """Refuse a fitted estimator that a model file cannot hold."""
+    own = "your own estimator" if getattr(estimator, "estimator", None) is not None else None
+    own = "a Python function as its cost" if estimator.predictor_.cost.kind is None else own
+    own = own if type(estimator).__module__.startswith("labelcost.") else "a class of your own"
     if own:
         raise InputError(
             f"a model file holds no code, so it cannot hold a model with {own}. "
             "Use joblib.dump(model, path), and load it under the same library versions."
         )
+
+
+def record_of(estimator: Any) -> EstimatorRecord:
+    """The record of any fitted estimator, even one that cannot be stored. A subclass goes by its parent's name."""
+    params, predictor = estimator.get_params(deep=False), estimator.predictor_
+    class_name = next(cls.__name__ for cls in type(estimator).__mro__ if cls.__module__.startswith("labelcost."))
     # A cost file may be gone when the model is next used, so its content takes the place of its path.
-    if not isinstance(params["cost"], Prices) and params["cost"] != str(predictor.cost):
+    if not isinstance(estimator.cost, Prices) and estimator.cost != str(predictor.cost):
         params["cost"] = predictor.cost
-    if isinstance(params["random_state"], np.random.RandomState | np.random.Generator):
+    if isinstance(estimator.random_state, np.random.RandomState | np.random.Generator):
         params["random_state"] = None
     fitted = {name: value for name, value in vars(estimator).items() if name.endswith("_") and name[0] != "_"}
     del fitted["predictor_"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs import FormulaCost
-from labelcost.decision.averaged import tune_prices
+from labelcost.decision.stand_ins import HeldOut
 from labelcost.learners.linear.learner import LinearLearner
 from labelcost.methods.base.independent import IndependentLabels
 from labelcost.methods.base.model import Model
@@ -49,8 +49,8 @@ def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> floa
     return float(10 ** (best / 2))
 
 
-def prices_for_averaged_f1(task: Task) -> FormulaCost:
-    """Prices that stand in for micro or macro F1, from the held-out probabilities of logistic regression."""
+def held_out_by_logistic_regression(task: Task) -> HeldOut:
+    """Out-of-fold probabilities from which to learn prices, for methods that have none of their own."""
 
     def fit(train: Task, C: float) -> IndependentLabels:
         return IndependentLabels(LinearLearner(C, n_jobs=task.n_jobs).binary(train.inputs, train.Y))
@@ -59,4 +59,4 @@ def prices_for_averaged_f1(task: Task) -> FormulaCost:
     probabilities = task.Y.astype(np.float64)
     for train, held in task.folds(3) if task.n_rows > 1 else ():
         probabilities[held] = fit(task.subset(train), C).marginals(task.X[held])
-    return tune_prices(task.cost, probabilities, task.Y, task.weights)
+    return HeldOut(probabilities, task.Y, task.weights)

@@ -1,0 +1,38 @@
+"""Which labels' misses and false alarms make up the mean of a cost of rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.threads import row_chunks
+
+_CHUNK_CELLS = 2**22
+
+
+def share_among_mistakes(
+    of_pairs: Callable[[Array, Array], Array], Y: Array, predicted: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    """Share each row's cost above that of the right answer among its mistakes, by what each would cost alone.
+
+    That is exact where mistakes have prices, and a fair division where they interact, as in F1.
+    """
+    n_rows, n_labels = Y.shape
+    rows, labels = np.nonzero(predicted != Y)
+    floor = of_pairs(Y, Y)
+    alone = np.empty(len(rows))
+    for chunk in row_chunks(len(rows), _CHUNK_CELLS // n_labels):
+        truth = Y[rows[chunk]]
+        mistaken = truth.copy()
+        mistaken[np.arange(len(truth)), labels[chunk]] ^= 1
+        alone[chunk] = np.maximum(of_pairs(truth, mistaken) - floor[rows[chunk]], 0)
+    # Mistakes that are free alone may still cost something together.
+    alone[np.bincount(rows, alone, n_rows)[rows] == 0] = 1
+    share = alone / np.bincount(rows, alone, n_rows)[rows]
+    row_share = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    amounts = share * ((of_pairs(Y, predicted) - floor) * row_share)[rows]
+    missed = Y[rows, labels] != 0
+    return (
+        np.bincount(labels[missed], amounts[missed], n_labels),
+        np.bincount(labels[~missed], amounts[~missed], n_labels),
+    )

@@ -1,0 +1,71 @@
+"""Whatever is not a price becomes one here, on held-out rows, so that every decision can be made row by row.
+
+Micro and macro F1 are costs of a whole table. Near its best value F, an F1 score changes with one more hit or false
+alarm as if a miss cost 1 − F/2 and a false alarm F/2. So each label's threshold is half the F1 that it reaches, and
+that F1 is found by iterating.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import AveragedF1, Cost, FormulaCost, Prices
+from labelcost.costs.formula import AVERAGED
+from labelcost.errors import InputError
+
+StandIns: TypeAlias = dict[str, FormulaCost]
+
+# A label's observed hits and those that its probabilities promise count equally when it has this many positives.
+_POSITIVES_TO_TRUST = 100
+_ROUNDS = 12  # The thresholds only rise, and settle in about five.
+
+
+class HeldOut(NamedTuple):
+    """Calibrated `probabilities` (n, K) of rows that the model did not learn from, with their labels and weights."""
+
+    probabilities: Array
+    Y: Array
+    weights: Array
+
+
+def needs_stand_in(cost: Cost) -> bool:
+    return isinstance(cost, AveragedF1)
+
+
+def stand_ins_for(cost: Cost, held_out: Callable[[], HeldOut]) -> StandIns:
+    """The prices that this cost needs, by its name. Most need none, and `held_out` is then not called."""
+    return {str(cost): _tuned(cost, held_out())} if isinstance(cost, AveragedF1) else {}
+
+
+def every_stand_in(cost: Cost, held_out: HeldOut) -> StandIns:
+    """The prices for this cost, and for any other that a model trained for it may be asked to decide for."""
+    return {name: _tuned(AveragedF1(name, label_names=cost.label_names), held_out) for name in AVERAGED}
+
+
+def priced(cost: Cost, stand_ins: StandIns) -> Cost:
+    """The cost of one row by which to learn and decide: `cost` itself, or the prices that stand in for it."""
+    if not needs_stand_in(cost):
+        return cost
+    if str(cost) not in stand_ins:
+        raise InputError(
+            f"{cost} is a cost of a whole table, so its thresholds must be learnt from labelled rows. "
+            f'Train with the cost "{cost}", or decide for "f1".'
+        )
+    return stand_ins[str(cost)]
+
+
+def _tuned(cost: AveragedF1, held_out: HeldOut) -> FormulaCost:
+    probabilities, Y, weights = held_out
+    positives = weights @ Y
+    trust = positives / (positives + _POSITIVES_TO_TRUST)
+    truth = (weights[:, None] * (trust * Y + (1 - trust) * probabilities)).astype(np.float32)
+    present = truth.sum(axis=0, dtype=np.float64)
+    thresholds = np.zeros(Y.shape[1])
+    for _ in range(_ROUNDS):
+        predicted = probabilities > thresholds
+        hits, total = np.einsum("ij,ij->j", truth, predicted), present + np.einsum("i,ij->j", weights, predicted)
+        thresholds = np.maximum(thresholds, cost.pooled(hits) / np.maximum(cost.pooled(total), 1e-12))
+    thresholds = np.where(positives > 0, np.clip(thresholds, 1e-6, 0.5), 0.5)
+    return FormulaCost("prices", Prices(1 - thresholds, thresholds), label_names=cost.label_names)
