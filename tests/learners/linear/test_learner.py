@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
@@ -33,3 +34,20 @@ def test_regression_is_ridge():
     targets = DENSE[:, :3] * 5 + RNG.standard_normal((300, 3)) + 40
     fitted = LinearLearner(0.01).regress(Inputs(DENSE, WEIGHTS), targets)
     assert fitted.outputs(DENSE) == pytest.approx(Ridge(alpha=50).fit(DENSE, targets, WEIGHTS).predict(DENSE), abs=0.02)
+
+
+def test_a_chain_is_logistic_regression_beside_the_earlier_labels_at_their_scale():
+    X = np.tile(DENSE, 10)  # A mean squared norm of 120, so an earlier label is worth the root of 6.
+    Y = (DENSE[:, :3] + 2 * DENSE[:, 3:4] * DENSE[:, 4:5] > 0).astype(np.int8)
+    step = LinearLearner(0.05, tolerance=1e-6).chain(Inputs(X, WEIGHTS), Y).stepper(X)
+    for layer in range(3):
+        stacked = np.hstack([X, Y[:, :layer] * 6**0.5])
+        reference = LogisticRegression(C=0.05, tol=1e-8).fit(stacked, Y[:, layer], WEIGHTS)
+        assert step(np.arange(300), Y[:, :layer]) == pytest.approx(reference.decision_function(stacked), abs=0.02)
+
+
+def test_a_softmax_is_scikit_learn_s_on_weighted_rows():
+    classes = (DENSE[:, :3] + DENSE[:, 3:6] ** 2).argmax(axis=1)
+    logits = LinearLearner(1, tolerance=1e-6).multiclass(Inputs(DENSE, WEIGHTS), classes[:, None], 3).outputs(DENSE)
+    reference = LogisticRegression(tol=1e-8).fit(DENSE, classes, WEIGHTS)
+    assert softmax(logits, axis=1) == pytest.approx(reference.predict_proba(DENSE), abs=2e-3)

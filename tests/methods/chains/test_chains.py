@@ -13,7 +13,7 @@ X = StandardScaler().fit_transform(X)
 SETS = every_set(6)
 
 
-def literal_joint(rows):
+def literal_joint(rows, X=X, Y=Y):
     """P(y | x) as the product of scikit-learn's conditionals."""
     joint = np.ones((len(rows), len(SETS)))
     for j in range(6):
@@ -56,3 +56,13 @@ def test_an_ensemble_is_the_majority_of_its_chains():
     orders = [chain.order for chain in ensemble.predictor_.model.chains]
     votes = sum(lc.ClassifierChain(order=order, C=0.1).fit(X, Y).predict(X) for order in orders)
     assert len({tuple(order) for order in orders}) == 5 and np.array_equal(ensemble.predict(X), votes >= 3)
+
+
+@pytest.mark.parametrize(("n_rows", "ruled_out"), [(150, True), (60, False)])
+def test_the_empty_set_is_ruled_out_if_many_rows_all_have_a_label(n_rows, ruled_out):
+    features, labels = (part[Y.any(axis=1)][:n_rows] for part in (X, Y))
+    joint = literal_joint(X[:20], features, labels)
+    assert len(labels) == n_rows and joint[:, 0].max() > 0.03
+    joint[:, 0] *= not ruled_out
+    model = lc.ProbabilisticClassifierChain(estimator=LogisticRegression()).fit(features, labels)
+    assert model.predict_proba(X[:20]) == pytest.approx(joint @ SETS / joint.sum(axis=1, keepdims=True), abs=1e-6)

@@ -30,5 +30,5 @@ def test_a_code_corrects_as_many_flipped_bits_as_it_promises(code, promise):
         decoded = code.decode(code.encode(labels) * np.where(flips, -1, 1), legal, legal.barred(slice(0, len(labels))))
         return np.array_equal(decoded > 0, labels)
 
-    assert code.corrects == promise and all(survives(n) for n in {0, 1, promise - 1, promise})
+    assert all(survives(n) for n in {0, 1, promise - 1, promise})
     assert not survives(code.dimension // 2)

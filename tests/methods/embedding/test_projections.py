@@ -11,10 +11,15 @@ def test_plst_at_full_dimension_is_regression_on_each_label():
     assert (lc.PLST(C=1e4).fit(X, Y).predict(X_NEW) == expected).mean() > 0.99
 
 
-def test_plst_keeps_the_leading_components():
-    basis = np.linalg.svd(Y - Y.mean(axis=0))[2][:2]
-    expected = LinearRegression().fit(X, (Y - Y.mean(axis=0)) @ basis.T).predict(X_NEW) @ basis + Y.mean(axis=0) > 0.5
-    assert np.array_equal(lc.PLST(n_components=2, estimator=LinearRegression()).fit(X, Y).predict(X_NEW), expected)
+def test_plst_keeps_the_leading_components_of_the_weighted_rows():
+    copies = 1 + 5 * (Y[:, 0] != Y[:, 1])
+    rows, labels = X.repeat(copies, axis=0), Y.repeat(copies, axis=0)
+    mean = labels.mean(axis=0)
+    basis = np.linalg.svd(labels - mean, full_matrices=False)[2][:2]
+    expected = LinearRegression().fit(rows, (labels - mean) @ basis.T).predict(X_NEW) @ basis + mean > 0.5
+    assert np.array_equal(
+        lc.PLST(n_components=2, estimator=LinearRegression()).fit(X, Y, copies).predict(X_NEW), expected
+    )
 
 
 def test_faie_is_the_paper_s_eigenproblem():

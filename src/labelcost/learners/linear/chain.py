@@ -15,7 +15,7 @@ from labelcost.learners.linear.map import LinearMap
 
 @dataclass(frozen=True, eq=False)
 class LinearChain(Chain, kind="learners.linear_chain"):
-    """`links[i, j]` is added to the margin of label j if the earlier label i is on."""
+    """The margin of label j is that of `scorer`, plus `links[i, j]` for each earlier label i that is on."""
 
     scorer: LinearMap
     links: Array

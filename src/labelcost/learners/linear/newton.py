@@ -14,8 +14,10 @@ from labelcost.learners.losses import Curvature, Loss
 from labelcost.learners.points import Submatrix
 from labelcost.threads import stop_if_cancelled
 
+# Bounds on the time that a badly conditioned problem can take.
 _MOST_STEPS = 40
 _MOST_CONJUGATE_STEPS = 25
+_MOST_HALVINGS = 12
 _TINY = np.float32(1e-30)
 
 
@@ -61,7 +63,7 @@ def minimise(design: Design, loss: Loss, penalty: Array, free: Array, start: Arr
         promised, moved = -_dots(gradient, step), design.times(step)
 
         length = np.ones_like(unsolved)
-        for _ in range(12):
+        for _ in range(_MOST_HALVINGS):
             new, new_margins = coefficients + length * step, margins + length * moved
             new_objective = loss.value(new_margins) + _dots(penalty * new, new) / 2
             too_far = ~(new_objective <= objective * (1 + 1e-5) - 0.01 * length * promised)

@@ -1,4 +1,4 @@
-"""Fitted chains and filter trees. A chain works in its own label `order`; all results are in the user's."""
+"""Fitted ensembles of chains, and probabilistic chains. A chain works in its own `order`, and answers in the user's."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,14 @@ from labelcost.learners.losses import sigmoid
 from labelcost.methods.base.model import DistributionModel, Reduction
 from labelcost.methods.filter_tree.model import GreedyChain
 
-MOST_LABELS_TO_EXHAUST = 16
+INFERENCES = ("auto", "sample", "exhaustive", "beam")
+MOST_LABELS_TO_EXHAUST = 16  # 65,536 sets a row.
 
 
 @dataclass(frozen=True, eq=False)
 class VotingChains(Reduction, kind="models.voting_chains"):
+    """`chains` are over the same labels, each in its own order."""
+
     chains: tuple[GreedyChain, ...]
 
     def __post_init__(self) -> None:
@@ -38,8 +41,9 @@ class VotingChains(Reduction, kind="models.voting_chains"):
 
 @dataclass(frozen=True, eq=False)
 class ProbabilisticChain(DistributionModel, kind="models.probabilistic_chain"):
-    """`thresholds` (samples, K) are the log odds of the random numbers, which are the same for every row.
+    """The margins of `greedy` are log odds. `inference` and `beam_width` say how its paths are explored.
 
+    `thresholds` (samples, K) are the log odds of the random numbers, which are the same for every row.
     If `never_empty`, the distribution is that given at least one label, which a chain cannot learn for itself.
     """
 
@@ -52,7 +56,7 @@ class ProbabilisticChain(DistributionModel, kind="models.probabilistic_chain"):
     def __post_init__(self) -> None:
         self.require_array("thresholds", np.float32, None, self.n_labels)
         self.require(0 < len(self.thresholds) * self.n_labels < 2**28 and self.beam_width > 0, "it explores no sets")
-        self.require(self.inference in ("auto", "sample", "exhaustive", "beam"), "unknown inference")
+        self.require(self.inference in INFERENCES, "unknown inference")
         self.require(self.inference != "exhaustive" or self.n_labels <= MOST_LABELS_TO_EXHAUST, "too many labels")
 
     @property

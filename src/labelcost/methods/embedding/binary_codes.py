@@ -11,7 +11,7 @@ from labelcost.errors import InputError
 from labelcost.methods.embedding import bch
 from labelcost.methods.embedding.model import LabelCode
 
-MOST_BITS = 4095
+MOST_BITS = 4095  # Each is one more problem to learn.
 # The Hamming (7, 4) code: the four message bits, and then three parities.
 _HAMMING = np.hstack([np.eye(4, dtype=np.intp), [[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]]])
 _MESSAGES = np.arange(16)[:, None] >> np.arange(4) & 1
@@ -19,6 +19,8 @@ _MESSAGES = np.arange(16)[:, None] >> np.arange(4) & 1
 
 @dataclass(frozen=True, eq=False)
 class BinaryCode(LabelCode):
+    """Words of `dimension` bits that stand for `n_labels` labels."""
+
     n_labels: int
     dimension: int
 
@@ -28,11 +30,6 @@ class BinaryCode(LabelCode):
                 f"a code of {self.dimension} bits cannot be made for {self.n_labels} labels. "
                 f"n_bits must leave room for every label, and be at most {MOST_BITS}."
             )
-
-    @property
-    def corrects(self) -> int:
-        """How many flipped bits, anywhere, are sure to be corrected."""
-        return (self._message_bits // self.n_labels - 1) // 2
 
     def encode(self, Y: Array) -> Array:
         raise NotImplementedError
@@ -51,6 +48,8 @@ class BinaryCode(LabelCode):
 
 
 class RepetitionCode(BinaryCode, kind="models.repetition_code"):
+    """Bit i of its `dimension` is label i modulo `n_labels`."""
+
     def encode(self, Y: Array) -> Array:
         return 2.0 * self._repeat(Y) - 1
 
@@ -59,24 +58,20 @@ class RepetitionCode(BinaryCode, kind="models.repetition_code"):
 
 
 class HammingOnRepetition(BinaryCode, kind="models.hamming_on_repetition"):
+    """The `n_labels` labels over and over, with three parities after every four, up to `dimension` bits."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.dimension % 7 == 0, "its length is not a multiple of 7")
-
-    @property
-    def corrects(self) -> int:
-        # A block goes wrong only after two flips, and then spoils one copy of each of its labels.
-        copies_in_a_block = -(-4 // self.n_labels)
-        return 2 * (super().corrects // copies_in_a_block) + 1
 
     def encode(self, Y: Array) -> Array:
         return 2.0 * (self._repeat(Y).reshape(len(Y), -1, 4) @ _HAMMING % 2).reshape(len(Y), -1) - 1
 
     def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
-        blocks = codes.reshape(len(codes), -1, 7)
-        agreement = np.where(blocks > 0, 1.0, -1.0) @ (2.0 * (_MESSAGES @ _HAMMING % 2) - 1).T
+        words = codes.reshape(len(codes), -1, 7)
+        agreement = np.where(words > 0, 1.0, -1.0) @ (2.0 * (_MESSAGES @ _HAMMING % 2) - 1).T
         bits = _MESSAGES[agreement.argmax(axis=2)]
-        return self._majority(bits.reshape(len(codes), -1), blocks[:, :, :4].reshape(len(codes), -1))
+        return self._majority(bits.reshape(len(codes), -1), words[:, :, :4].reshape(len(codes), -1))
 
     @property
     def _message_bits(self) -> int:
@@ -84,15 +79,11 @@ class HammingOnRepetition(BinaryCode, kind="models.hamming_on_repetition"):
 
 
 class BCHCode(BinaryCode, kind="models.bch_code"):
-    """Systematic: the parity bits, then the labels, then zeros up to the code's message length."""
+    """Systematic: the parity bits, then the `n_labels` labels, then zeros up to `dimension` bits."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.dimension >= 3 and self.dimension & (self.dimension + 1) == 0, "its length is not 2^m - 1")
-
-    @property
-    def corrects(self) -> int:
-        return self._design[0]
 
     def encode(self, Y: Array) -> Array:
         parities = self._design[1]
@@ -102,10 +93,11 @@ class BCHCode(BinaryCode, kind="models.bch_code"):
 
     def decode(self, codes: Array, legal: LegalSets, barred: Array) -> Array:
         words, first = (codes > 0).astype(np.int8), self._design[1].shape[1]
-        bch.correct(words, self.corrects, *bch.field(self.dimension))
+        bch.correct(words, self._design[0], *bch.field(self.dimension))
         labels = slice(first, first + self.n_labels)
         return 2.0 * words[:, labels] - 1 + np.tanh(codes[:, labels]) / 2
 
     @cached_property
     def _design(self) -> tuple[int, Array]:
+        """The flips that it corrects, and each label's parities."""
         return bch.strongest_code(self.dimension, self.n_labels)

@@ -1,5 +1,7 @@
 """Cost-sensitive label embedding with multidimensional scaling."""
 
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,27 +12,79 @@ from labelcost.costs.labels import distinct_sets, label_matrix
 from labelcost.decision import Decider, Marginals
 from labelcost.decision.distributions import all_sets
 from labelcost.errors import InputError
+from labelcost.learners.scorer import Scorer
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, one_of, whole_number
 from labelcost.methods.base.task import Task
-from labelcost.methods.embedding.coding import CodingEstimator
-from labelcost.methods.embedding.mds import SetPoints, embed
-from labelcost.methods.embedding.model import CodedLabels, LabelCode, NearestSet
+from labelcost.methods.embedding.coding import CodingEstimator, EncodedRows
+from labelcost.methods.embedding.mds import embed
+from labelcost.methods.embedding.model import NearestSet
 
-_MOST_LABELS_FOR_ALL = 14
-_ROWS_FOR_ERRORS = 500
+_MOST_LABELS_FOR_ALL = 14  # 16,384 sets to place.
+_ROWS_FOR_ERRORS = 500  # Enough for a mean, and quick to predict.
+
+
+@dataclass(frozen=True, eq=False)
+class _EmbeddedRows(EncodedRows):
+    """`which` of the code's sets each row has, and the course of the `stress`."""
+
+    code: NearestSet
+    which: Array
+    stress: Array
 
 
 class CLEMS(CodingEstimator):
-    """Huang and Lin (ECML PKDD 2017): embed label sets so that distance is the root of the cost, regress on the
-    embedding, and predict the nearest set.
+    """Cost-sensitive label embedding with multidimensional scaling (Huang and Lin, ECML PKDD 2017).
 
-    `n_components` is the dimension, by default the number of labels up to 64. `candidates` adds sets to those of the
-    training rows: a matrix of them, or "all" for up to 14 labels. Scaling stops after `max_iter` steps, or once a step
-    gains less than `tol` of the total; `stress_` has its course.
+    It embeds label sets so that distance is the root of the cost, regresses on the embedding, and predicts the
+    nearest set.
 
-    `embedding_error_` and `regression_error_` are the means of the two terms that bound the cost, on up to 500
-    training rows: cost ≤ 5·(embedding error + regression error).
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. The model learns it in, and cannot predict for another.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_components : int, optional
+        The dimension of the embedding; by default the number of labels, up to 64.
+    candidates : array-like of shape (sets, K) or "all", optional
+        Sets that may be predicted besides those of the training rows. "all" takes up to 14 labels.
+    max_iter : int, default=300
+        The most steps of scaling.
+    tol : float, default=1e-6
+        Scaling stops once a step gains less than this share of the total.
+    learner : {"linear", "forest", "kernel", "blend"}, default="blend"
+        The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
+    estimator : scikit-learn regressor, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    embedding_error_, regression_error_ : float
+        The means, on up to 500 training rows, of the terms in cost ≤ 5·(embedding error + regression error).
+    stress_ : ndarray of shape (n_iter_,)
+        The stress before each step of scaling, as a share of the total.
+    n_iter_ : int
+        The steps taken.
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.CLEMS(learner="linear", C=10, random_state=0).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
     """
 
     def __init__(
@@ -63,29 +117,13 @@ class CLEMS(CodingEstimator):
         self.verbose = verbose
 
     def _fit(self, task: Task) -> Model:
-        sets, which, embedding = self._embed(task)
-
-        def encode(train: Task) -> tuple[LabelCode, Array]:
-            if train is not task:
-                return self._encode(train)
-            return NearestSet(embedding.prediction, sets), embedding.truth[which]
-
-        model = self._learn(task, encode)
-        rows = task.rng(4).permutation(task.n_rows)[:_ROWS_FOR_ERRORS]
-        terms = _bound_terms(model, task.subset(rows), embedding, which[rows])
-        self.embedding_error_, self.regression_error_ = (
-            float(np.average(t, weights=task.weights[rows])) for t in terms
-        )
-        self.stress_, self.n_iter_ = embedding.stress, len(embedding.stress)
+        encode = cache(self._encode)
+        model, embedded = self._learn(task, encode), encode(task)
+        self.embedding_error_, self.regression_error_ = _bound_terms(model.regressor, task, embedded)
+        self.stress_, self.n_iter_ = embedded.stress, len(embedded.stress)
         return model
 
-    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
-        sets, which, embedding = self._embed(task)
-        # Truth points, not prediction points: the cost bound holds only this way round.
-        return NearestSet(embedding.prediction, sets), embedding.truth[which]
-
-    def _embed(self, task: Task) -> tuple[Array, Array, SetPoints]:
-        """The candidate sets, which of them each row has, and their points."""
+    def _encode(self, task: Task) -> _EmbeddedRows:
         sets, which = distinct_sets(np.vstack([task.Y, *self._more_candidates(task)]))
         which = which[: task.n_rows]
         dimension = min(task.n_labels, 64) if self.n_components is None else self.n_components
@@ -100,7 +138,8 @@ class CLEMS(CodingEstimator):
             n_jobs=task.n_jobs,
             verbose=task.verbose,
         )
-        return sets, which, embedding
+        # Truth points, not prediction points: the cost bound holds only this way round.
+        return _EmbeddedRows(NearestSet(embedding.prediction, sets), embedding.truth[which], which, embedding.stress)
 
     def _more_candidates(self, task: Task) -> list[Array]:
         more = []
@@ -121,16 +160,17 @@ class CLEMS(CodingEstimator):
         return more
 
 
-def _bound_terms(model: CodedLabels, rows: Task, embedding: SetPoints, which: Array) -> tuple[Array, Array]:
-    """Each row's squared embedding error and regression error.
+def _bound_terms(regressor: Scorer, task: Task, embedded: _EmbeddedRows) -> tuple[float, float]:
+    """The mean squared embedding error and regression error of some of the rows.
 
     The paper's embedding error is that between the truth and the decoded set. Its proof takes the truth's point to be
     a candidate, which mirroring undoes, so the gap between the truth's two points is added.
     """
-    assert isinstance(model.code, NearestSet)
-    predicted, points, truth = model.regressor.outputs(rows.X), embedding.prediction, embedding.truth[which]
+    rows = task.rng(4).permutation(task.n_rows)[:_ROWS_FOR_ERRORS]
+    Y, truth, shares = task.Y[rows], embedded.targets[rows], task.weights[rows] / task.weights[rows].sum()
+    predicted, points = regressor.outputs(task.X[rows]), embedded.code.points
     nearest = (np.square(points).sum(axis=1) - 2 * predicted @ points.T).argmin(axis=1)
-    excess = rows.cost.of_pairs(rows.Y, model.code.sets[nearest]) - rows.cost.of_pairs(rows.Y, rows.Y)
-    to_decoded, to_itself = (np.linalg.norm(truth - points[other], axis=1) for other in (nearest, which))
+    excess = task.cost.of_pairs(Y, embedded.code.sets[nearest]) - task.cost.of_pairs(Y, Y)
+    to_decoded, to_itself = (np.linalg.norm(truth - points[other], axis=1) for other in (nearest, embedded.which[rows]))
     embedding_error = np.abs(to_decoded - np.sqrt(np.maximum(excess, 0))) + to_itself
-    return np.square(embedding_error), np.square(truth - predicted).sum(axis=1)
+    return float(shares @ np.square(embedding_error)), float(shares @ np.square(truth - predicted).sum(axis=1))

@@ -1,14 +1,24 @@
 """Methods that encode label sets, learn to predict the code, and decode the prediction."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 
 from labelcost.arrays import Array
 from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import one_of
 from labelcost.methods.base.task import Task
+from labelcost.methods.embedding.blend import LEARNERS, fit_nonlinear
 from labelcost.methods.embedding.model import CodedLabels, LabelCode
-from labelcost.methods.embedding.regressors import LEARNERS, fit_nonlinear
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """A code, and each row's target in it, (n, dimension)."""
+
+    code: LabelCode
+    targets: Array
 
 
 class CodingEstimator(LearnerMixin, Estimator):
@@ -17,23 +27,18 @@ class CodingEstimator(LearnerMixin, Estimator):
     learner: str
 
     def _fit(self, task: Task) -> Model:
-        return self._learn(task, self._encode)
+        return self._learn(task, cache(self._encode))  # Each fold is encoded once for all values of C.
 
-    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
-        """The code, and each row's target in it."""
+    def _encode(self, task: Task) -> EncodedRows:
         raise NotImplementedError
 
-    def _learn(self, task: Task, encode: Callable[[Task], tuple[LabelCode, Array]]) -> CodedLabels:
+    def _learn(self, task: Task, encode: Callable[[Task], EncodedRows]) -> CodedLabels:
         if one_of("learner", self.learner, ("linear", *LEARNERS)) != "linear" and self.estimator is None:
-            code, targets = encode(task)
-            self.C_ = None
+            self.C_, targets = None, encode(task).targets
             regressor = fit_nonlinear(self.learner, task.inputs, targets, task.seed, task.n_jobs, task.verbose)
-            return CodedLabels(regressor, code, task.fixed)
-
-        encoded: dict[Task, tuple[LabelCode, Array]] = {}
+            return CodedLabels(regressor, encode(task).code, task.fixed)
 
         def fit(train: Task, learner: Learner) -> CodedLabels:
-            code, targets = encoded[train] = encoded.get(train) or encode(train)
-            return CodedLabels(learner.regress(train.inputs, targets), code, train.fixed)
+            return CodedLabels(learner.regress(train.inputs, encode(train).targets), encode(train).code, train.fixed)
 
         return fit(task, self._learner(task, fit, "squared"))

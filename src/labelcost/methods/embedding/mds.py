@@ -13,9 +13,9 @@ from labelcost.costs import Cost
 from labelcost.progress import track
 from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
 
-MOST_LANDMARKS = 1500
-_ROWS_AT_ONCE = 192
-_PLACING_STEPS = 12
+MOST_LANDMARKS = 1500  # A step's time grows with their square.
+_ROWS_AT_ONCE = 192  # Their distances to all landmarks stay in the cache.
+_PLACING_STEPS = 12  # Few, since a point starts among its nearest landmarks.
 
 
 @dataclass(frozen=True, eq=False)

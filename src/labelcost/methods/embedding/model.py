@@ -15,6 +15,8 @@ from labelcost.parts import Part
 
 
 class LabelCode(Part):
+    """A way from `dimension` numbers back to `n_labels` labels."""
+
     if TYPE_CHECKING:
 
         @property
@@ -30,6 +32,8 @@ class LabelCode(Part):
 
 @dataclass(frozen=True, eq=False)
 class NearestSet(LabelCode, kind="models.nearest_set"):
+    """A code stands for the one of `sets` (candidates, K) whose row of `points` is nearest."""
+
     points: Array
     sets: Array
 
@@ -81,7 +85,7 @@ class LinearCode(LabelCode, kind="models.linear_code"):
 
 @dataclass(frozen=True, eq=False)
 class CodedLabels(Reduction, kind="models.coded_labels"):
-    """`fixed` is 1 or -1 for a label that training always or never had, and 0 for the others."""
+    """`regressor` predicts `code`. `fixed` is 1 or -1 for a label that training always or never had, and else 0."""
 
     regressor: Scorer
     code: LabelCode

@@ -11,15 +11,50 @@ from labelcost.costs import Rules
 from labelcost.errors import InputError
 from labelcost.methods.base.parameters import number, whole_number
 from labelcost.methods.base.task import Task
-from labelcost.methods.embedding.coding import CodingEstimator
-from labelcost.methods.embedding.model import LabelCode, LinearCode
+from labelcost.methods.embedding.coding import CodingEstimator, EncodedRows
+from labelcost.methods.embedding.model import LinearCode
 
-_RANK_OF_FEATURES = 256
+_RANK_OF_FEATURES = 256  # With as many directions as rows, every code would seem predictable.
 
 
 class PLST(CodingEstimator):
-    """Principal label space transformation (Tai and Lin 2012): the first `n_components` principal components of the
-    labels, by default all. The cost only chooses C."""
+    """Principal label space transformation (Tai and Lin 2012): regression on the labels' principal components.
+
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. It only chooses C.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_components : int, optional
+        The dimension of the code; by default the number of labels, which is also its limit.
+    learner : {"linear", "forest", "kernel", "blend"}, default="linear"
+        The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
+    estimator : scikit-learn regressor, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.PLST(n_components=1, C=10).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
+    """
 
     def __init__(
         self,
@@ -44,16 +79,55 @@ class PLST(CodingEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
+    def _encode(self, task: Task) -> EncodedRows:
         mean = task.weights @ task.Y / task.weights.sum()
         centred = task.Y - mean
         basis = _leading(centred.T @ (centred * task.weights[:, None]), _components(self.n_components, task))[1]
-        return LinearCode(np.ascontiguousarray(basis.T), mean), centred @ basis
+        return EncodedRows(LinearCode(np.ascontiguousarray(basis.T), mean), centred @ basis)
 
 
 class FaIE(CodingEstimator):
-    """Feature-aware implicit label space encoding (Lin et al. 2014): the `n_components` codes that best recover the
-    labels and, weighted by `alpha`, are best predicted from the features. The cost only chooses C."""
+    """Feature-aware implicit label space encoding (Lin et al. 2014).
+
+    It regresses on the codes that best recover the labels and are best predicted from the features.
+
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. It only chooses C.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_components : int, optional
+        The dimension of the code; by default the number of labels, which is also its limit.
+    alpha : float, default=1.0
+        The weight of being predictable beside that of recovering the labels.
+    learner : {"linear", "forest", "kernel", "blend"}, default="linear"
+        The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
+    estimator : scikit-learn regressor, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.FaIE(n_components=2, C=10, random_state=0).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
+    """
 
     def __init__(
         self,
@@ -80,7 +154,7 @@ class FaIE(CodingEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _encode(self, task: Task) -> tuple[LabelCode, Array]:
+    def _encode(self, task: Task) -> EncodedRows:
         # The codes are the leading eigenvectors of YYᵀ + α·X(XᵀX)⁻¹Xᵀ = AAᵀ, which those of the small AᵀA give.
         root = np.sqrt(task.weights)[:, None]
         labels = task.Y * root
@@ -90,7 +164,7 @@ class FaIE(CodingEstimator):
         # Sized by what they say of the labels, so that a learner of all codes at once attends to those that matter.
         basis = codes.T @ labels
         size = np.maximum(np.linalg.norm(basis, axis=1), 1e-9)
-        return LinearCode(basis / size[:, None], np.zeros(task.n_labels)), codes * size / root
+        return EncodedRows(LinearCode(basis / size[:, None], np.zeros(task.n_labels)), codes * size / root)
 
 
 def _components(n_components: int | None, task: Task) -> int:

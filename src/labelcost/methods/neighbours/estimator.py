@@ -1,5 +1,6 @@
 """ML-kNN."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,36 @@ from labelcost.threads import row_chunks, run_jobs
 
 
 class MLkNN(DistributionEstimator):
-    """Zhang and Zhou (2007): each label's probability, given how many of a row's `n_neighbors` nearest rows have it.
+    """Zhang and Zhou (2007): each label's probability, given how many of a row's nearest rows have it.
 
-    `smoothing` is added to every count. With the cost "hamming" it makes the paper's decisions.
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. "hamming" makes the paper's decisions, and `predict` takes another with no refit.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_neighbors : int, default=10
+        How many rows are counted, by Euclidean distance on scaled features.
+    smoothing : float, default=1.0
+        Added to every count.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.MLkNN(cost="hamming", n_neighbors=2).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
     """
 
     def __init__(
@@ -54,9 +82,8 @@ class MLkNN(DistributionEstimator):
             return np.bincount(cells.ravel(), weights, 2 * (k + 1) * task.n_labels).reshape(2, k + 1, -1)
 
         chunks = row_chunks(task.n_rows, rows_at_once(task.n_rows))
-        counts = np.sum(
-            list(track(run_jobs(count, chunks, task.n_jobs), "Finding neighbours", task.verbose, len(chunks))), 0
-        )
+        found = run_jobs(count, chunks, task.n_jobs)
+        counts = reduce(np.add, track(found, "Finding neighbours", task.verbose, len(chunks)))
         totals = counts.sum(axis=1, keepdims=True)
         joint = (smoothing + totals) * (smoothing + counts) / (smoothing * (k + 1) + totals)
         posterior = np.where(task.fixed, task.fixed > 0, joint[1] / joint.sum(axis=0))

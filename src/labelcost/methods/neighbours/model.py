@@ -14,7 +14,10 @@ from labelcost.methods.base.model import DistributionModel
 
 @dataclass(frozen=True, eq=False)
 class NeighbourCounts(DistributionModel, kind="models.neighbour_counts"):
-    """`posterior[c, j]` is the probability of label j where c of a row's neighbours have it."""
+    """The training rows are `points` under `scaling`, with their `labels` (n, K).
+
+    `posterior[c, j]` is the probability of label j where c of a row's neighbours have it.
+    """
 
     scaling: Scaling
     points: Points

@@ -16,6 +16,8 @@ from labelcost.methods.base.model import DistributionModel, Reduction
 
 @dataclass(frozen=True, eq=False)
 class Powerset(DistributionModel, kind="models.powerset"):
+    """The softmax of `logits` is the chance of each row of `sets` (classes, K)."""
+
     logits: Scorer
     sets: Array
 
@@ -41,6 +43,8 @@ class Powerset(DistributionModel, kind="models.powerset"):
 
 @dataclass(frozen=True, eq=False)
 class LikeliestSet(Reduction, kind="models.likeliest_set"):
+    """Predicts the mode of `powerset`, whatever the cost."""
+
     powerset: Powerset
 
     @property
@@ -57,9 +61,10 @@ class LikeliestSet(Reduction, kind="models.likeliest_set"):
 
 @dataclass(frozen=True, eq=False)
 class VotingSubsets(Reduction, kind="models.voting_subsets"):
-    """`patterns[class, subset]` are the bits that a class gives the labels `subsets[subset]`.
+    """`patterns[class, subset]` are the bits that a class gives the `subsets[subset]` of the `n_labels` labels.
 
-    A subset votes for its likeliest pattern or, given `prices` (miss, false alarm), for that of least expected price.
+    `logits` gives a row's (classes, subsets) log chances, flattened. A subset votes for its likeliest pattern or, given
+    `prices` (miss, false alarm), for that of least expected price.
     """
 
     logits: Scorer
@@ -93,12 +98,7 @@ class VotingSubsets(Reduction, kind="models.voting_subsets"):
             miss, false_alarm = self.prices[:, self.subsets][:, :, None]
             saving = marginals * miss - (1 - marginals) * false_alarm
             picks, leaning = (saving @ patterns.transpose(0, 2, 1)).argmax(axis=2), np.tanh(saving) / 2
-        votes = (
-            2 * patterns[np.arange(len(patterns))[:, None], picks] - 1 + leaning / len(patterns)
-        )  # Leaning breaks ties.
-        tally = sparse.csr_matrix(
-            (np.ones(self.subsets.size), (self.subsets.ravel(), np.arange(self.subsets.size))),
-            (self.n_labels, self.subsets.size),
-        )
+        votes = 2 * patterns[np.arange(len(patterns))[:, None], picks] - 1 + leaning / len(patterns)  # Breaks ties.
+        tally = sparse.identity(self.n_labels, format="csr")[self.subsets.ravel()].T
         totals = tally @ votes.transpose(0, 2, 1).reshape(self.subsets.size, -1)
         return totals.T / np.maximum(tally.getnnz(axis=1), 1)

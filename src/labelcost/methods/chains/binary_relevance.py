@@ -1,0 +1,70 @@
+"""Binary relevance: the chain with no links."""
+
+from typing import Any
+
+from labelcost.costs import Rules
+from labelcost.methods.base.estimator import DistributionEstimator, LearnerMixin
+from labelcost.methods.base.independent import IndependentLabels
+from labelcost.methods.base.model import Model
+from labelcost.methods.base.task import Task
+
+
+class BinaryRelevance(LearnerMixin, DistributionEstimator):
+    """One logistic regression a label. The labels are taken as independent, and decided together for the cost.
+
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. It chooses C, and `predict` takes another with no refit.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    estimator : scikit-learn classifier with `predict_proba`, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.BinaryRelevance(cost="jaccard", C=10).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
+    """
+
+    def __init__(
+        self,
+        *,
+        cost: Any = "f1",
+        rules: Rules | None = None,
+        estimator: Any = None,
+        C: float | str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.estimator = estimator
+        self.C = C
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, task: Task) -> Model:
+        self._require_probabilities()
+        return self._fit_with_learner(
+            task, lambda train, learner: IndependentLabels(learner.binary(train.inputs, train.Y)), "logistic"
+        )

@@ -1,0 +1,167 @@
+"""Classifier chains that follow one path, alone and as an ensemble."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import Rules
+from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
+from labelcost.methods.base.model import Model
+from labelcost.methods.base.parameters import label_order, one_of, whole_number
+from labelcost.methods.base.task import Task
+from labelcost.methods.chains.models import VotingChains
+from labelcost.methods.filter_tree.model import GreedyChain
+from labelcost.methods.filter_tree.training import train_top_down
+from labelcost.progress import track
+from labelcost.threads import run_jobs
+
+_CHAINS_TO_CHOOSE_C = 3
+
+
+class ClassifierChain(LearnerMixin, Estimator):
+    """The chain of Read et al. (2009): each label from the features and the labels before it.
+
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. It only chooses C.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    train_on : {"true", "predicted"}, default="true"
+        Which earlier labels a link sees in training.
+    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+        The order in which the labels are decided. By default, that of the columns.
+    estimator : scikit-learn classifier, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.ClassifierChain(order=[2, 0, 1], C=10).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
+    """
+
+    def __init__(
+        self,
+        *,
+        cost: Any = "f1",
+        rules: Rules | None = None,
+        train_on: str = "true",
+        order: Any = None,
+        estimator: Any = None,
+        C: float | str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.train_on = train_on
+        self.order = order
+        self.estimator = estimator
+        self.C = C
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, task: Task) -> Model:
+        order, train_on = label_order(self.order, task), one_of("train_on", self.train_on, ("true", "predicted"))
+
+        def fit(train: Task, learner: Learner) -> Model:
+            if train_on == "predicted":
+                return train_top_down(train, learner, order, False)
+            return train_on_truth(train, learner, order)
+
+        return self._fit_with_learner(task, fit, "squared_hinge")
+
+
+class EnsembleClassifierChain(LearnerMixin, Estimator):
+    """The majority of several classifier chains, each in its own random order (Read et al. 2009).
+
+    Parameters
+    ----------
+    cost : str, path, callable or Cost, default="f1"
+        What a mistake costs. It only chooses C.
+    rules : Rules, optional
+        Rules that every predicted set obeys.
+    n_chains : int, default=10
+        How many chains vote.
+    estimator : scikit-learn classifier, optional
+        Takes the place of the built-in learner.
+    C : float or "auto", default="auto"
+        The built-in linear learner's inverse penalty. "auto" chooses it on held-out rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds every random choice.
+    n_jobs : int, optional
+        The number of threads; -1 is every core. It does not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    C_ : float or None
+        The C that was used, if any.
+    label_names_ : list of str
+        The labels, in the order of the columns.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0], [1], [2], [7], [8], [9]], [[1, 0, 0]] * 3 + [[0, 1, 1]] * 3
+    >>> lc.EnsembleClassifierChain(C=10, random_state=0).fit(X, Y).predict([[1], [8]]).tolist()
+    [[1, 0, 0], [0, 1, 1]]
+    """
+
+    def __init__(
+        self,
+        *,
+        cost: Any = "f1",
+        rules: Rules | None = None,
+        n_chains: int = 10,
+        estimator: Any = None,
+        C: float | str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.n_chains = n_chains
+        self.estimator = estimator
+        self.C = C
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, task: Task) -> Model:
+        rng = task.rng(2)
+        orders = [rng.permutation(task.n_labels) for _ in range(whole_number("n_chains", self.n_chains))]
+
+        def fit(train: Task, learner: Learner, chosen: list[Array]) -> Model:
+            chains = run_jobs(lambda order: train_on_truth(train, learner, order), chosen, task.n_jobs)
+            return VotingChains(tuple(track(chains, "Training the chains", train.verbose, len(chosen))))
+
+        learner = self._learner(task, partial(fit, chosen=orders[:_CHAINS_TO_CHOOSE_C]), "squared_hinge")
+        return fit(task, learner, orders)
+
+
+def train_on_truth(task: Task, learner: Learner, order: Array) -> GreedyChain:
+    return GreedyChain(learner.chain(task.inputs, task.Y.take(order, axis=1)), order.astype(np.int64))
