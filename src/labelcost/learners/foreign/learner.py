@@ -1,10 +1,9 @@
 """A scikit-learn estimator in the built-in learner's place."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -25,7 +24,7 @@ from labelcost.threads import run_jobs
 
 @dataclass(frozen=True)
 class ForeignLearner:
-    estimator: Any
+    estimator: BaseEstimator
     seed: int
     n_jobs: int | None = None
 
@@ -65,7 +64,7 @@ class ForeignLearner:
         classes = np.unique(y).astype(np.intp) if len(y) else np.zeros(1, np.intp)
         return FittedClassifier(self._fit(X, y.astype(np.intp), weights) if len(classes) > 1 else None, classes)
 
-    def _fit(self, X: Matrix, y: Array, weights: Array) -> Any:
+    def _fit(self, X: Matrix, y: Array, weights: Array) -> BaseEstimator:
         model = clone(self.estimator)
         unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
         model.set_params(**dict.fromkeys(unseeded, self.seed))

@@ -1,8 +1,9 @@
 """Binary relevance: the chain with no links."""
 
-from typing import Any
+from sklearn.base import BaseEstimator
 
-from labelcost.costs import Rules
+from labelcost.arrays import Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.methods.base.estimator import DistributionEstimator, LearnerMixin
 from labelcost.methods.base.independent import IndependentLabels
 from labelcost.methods.base.model import Model
@@ -47,11 +48,11 @@ class BinaryRelevance(LearnerMixin, DistributionEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,12 +1,13 @@
 """Classifier chains that follow one path, alone and as an ensemble."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, one_of, whole_number
@@ -62,13 +63,13 @@ class ClassifierChain(LearnerMixin, Estimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         train_on: str = "true",
-        order: Any = None,
-        estimator: Any = None,
+        order: str | Sequence[int | str] | Array | None = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -133,12 +134,12 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         n_chains: int = 10,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,9 +1,12 @@
 """The probabilistic classifier chain."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from labelcost.costs import Rules
+from sklearn.base import BaseEstimator
+
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.decision.distributions import stratified_log_odds
 from labelcost.errors import InputError
 from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
@@ -65,15 +68,15 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         inference: str = "auto",
         n_samples: int = 512,
         beam_width: int = 16,
-        order: Any = None,
-        estimator: Any = None,
+        order: str | Sequence[int | str] | Array | None = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from labelcost.arrays import Array
-from labelcost.costs import FormulaCost, Rules
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, FormulaCost, Rules
 from labelcost.costs.labels import distinct_sets, label_matrix
 from labelcost.decision import Decider, Marginals
 from labelcost.decision.distributions import all_sets
@@ -90,16 +91,16 @@ class CLEMS(CodingEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         n_components: int | None = None,
-        candidates: Any = None,
+        candidates: ArrayLike | None = None,
         max_iter: int = 300,
         tol: float = 1e-6,
         learner: str = "blend",
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,8 +1,9 @@
 """Learning the bits of an error-correcting code."""
 
-from typing import Any
+from sklearn.base import BaseEstimator
 
-from labelcost.costs import Rules
+from labelcost.arrays import Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.methods.base.parameters import one_of, whole_number
 from labelcost.methods.base.task import Task
 from labelcost.methods.embedding.binary_codes import MOST_BITS, BCHCode, BinaryCode, HammingOnRepetition, RepetitionCode
@@ -53,14 +54,14 @@ class ErrorCorrectingCode(CodingEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         code: str = "bch",
         n_bits: int | None = None,
         learner: str = "linear",
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,13 +1,12 @@
 """PLST and FaIE, whose codes are linear in the labels."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.errors import InputError
 from labelcost.methods.base.parameters import number, whole_number
 from labelcost.methods.base.task import Task
@@ -59,13 +58,13 @@ class PLST(CodingEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         n_components: int | None = None,
         learner: str = "linear",
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -132,14 +131,14 @@ class FaIE(CodingEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         n_components: int | None = None,
         alpha: float = 1.0,
         learner: str = "linear",
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,12 +1,11 @@
 """ML-kNN."""
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, whole_number
@@ -52,11 +51,11 @@ class MLkNN(DistributionEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         n_neighbors: int = 10,
         smoothing: float = 1.0,
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -1,10 +1,10 @@
 """Label powerset: each label set is a class."""
 
-from typing import Any
-
+from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
-from labelcost.costs import Rules
+from labelcost.arrays import Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.errors import InputError
 from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
@@ -58,13 +58,13 @@ class LabelPowerset(LearnerMixin, DistributionEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         cost_sensitive: bool = True,
         max_sets: int | None = None,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -2,12 +2,12 @@
 
 from itertools import combinations
 from math import comb
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.costs.labels import distinct_sets
 from labelcost.errors import InputError
 from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
@@ -65,14 +65,14 @@ class RAkEL(LearnerMixin, Estimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         cost_sensitive: bool = False,
         subset_size: int | None = None,
         n_subsets: int | None = None,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         C: float | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
