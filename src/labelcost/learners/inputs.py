@@ -17,7 +17,7 @@ class Inputs:
 
     @cached_property
     def scaling(self) -> Scaling:
-        return fit_scaling(self.X, self.weights)
+        return fit_scaling(self.X, self.weights, self.blocks)
 
     @cached_property
     def points(self) -> Points:

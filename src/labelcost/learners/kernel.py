@@ -18,7 +18,7 @@ _ROWS_FOR_PENALTY = 4000
 
 @dataclass(frozen=True, eq=False)
 class KernelRidge(Part, kind="learners.kernel_ridge"):
-    """`(1 + exp(−gamma·squared distance to each landmark)) @ coefficients`."""
+    """`(1 + exp(−gamma · squared distance to each of the landmarks)) @ coefficients`, which are (landmarks, K)."""
 
     landmarks: Points
     gamma: float

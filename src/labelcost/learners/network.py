@@ -21,7 +21,7 @@ _ROWS_TO_CHECK = 4000
 
 @dataclass(frozen=True, eq=False)
 class Network(Part, kind="learners.network"):
-    """The last row of each layer is its intercepts."""
+    """`hidden` (features + 1, units) feeds rectifiers, and `output` (units + 1, K) gives log odds. Intercepts last."""
 
     hidden: Array
     output: Array

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,8 @@ from labelcost.parts import Part
 
 @dataclass(frozen=True, eq=False)
 class Points(Part, kind="learners.points"):
+    """Each row's features in `dense` (n, d), and its other features in `sparse` (n, s), which is CSR."""
+
     dense: Array
     sparse: Matrix
 
@@ -30,7 +31,7 @@ class Points(Part, kind="learners.points"):
     def widths(self) -> tuple[int, int]:
         return self.dense.shape[1], self.sparse.shape[1]
 
-    def take(self, rows: Any) -> "Points":
+    def take(self, rows: Array | slice) -> "Points":
         return Points(self.dense[rows], self.sparse[rows])
 
     @cached_property
@@ -48,7 +49,7 @@ class Points(Part, kind="learners.points"):
         product = self.dense.astype(np.float64) @ weights[: self.widths[0]] + weights[-1]
         return product + sparse_times(self.sparse, weights[self.widths[0] : -1]) if self.sparse.nnz else product
 
-    def squared_distances(self, others: "Points", dtype: Any = np.float64) -> Array:
+    def squared_distances(self, others: "Points", dtype: type = np.float64) -> Array:
         """From each of these rows to each of the `others`. In float64, a row's do not depend on the rows beside it."""
         products = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T
         if self.sparse.nnz and others.sparse.nnz:

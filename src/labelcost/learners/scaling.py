@@ -1,5 +1,6 @@
 """Putting raw features on one scale. A column is dense or sparse by its content, so the container changes nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,13 +10,14 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.points import Points
 from labelcost.parts import Part
+from labelcost.provenance import Block, Holds
 
-_DENSE_SHARE = 0.3
+_DENSE_SHARE = 0.3  # Of rows that are not 0 in a column, from which dense products are quicker.
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling(Part, kind="learners.scaling"):
-    """A dense column becomes (x − mean) / scale and a sparse one x / scale. A missing value is the mean."""
+    """A column that `is_dense` becomes (x − mean) / scale, and another x / scale. A missing value is the mean."""
 
     is_dense: Array
     mean: Array
@@ -61,25 +63,39 @@ def filled(X: Matrix, means: Array) -> Matrix:
     return sparse.csr_matrix((values, X.indices, X.indptr), X.shape)
 
 
-def fit_scaling(X: Matrix, weights: Array) -> Scaling:
-    """Standardise measurements. Leave flags, and shares such as TF-IDF among sparse columns, on their own scale."""
+def holding(blocks: Sequence[Block], n_features: int, *holds: Holds) -> Array:
+    """Which features hold one of these things. Those of a bare matrix are raw."""
+    found = np.full(n_features, not blocks and "raw" in holds)
+    for block in blocks:
+        found[block.features] = block.holds in holds
+    return found
+
+
+def fit_scaling(X: Matrix, weights: Array, blocks: Sequence[Block] = ()) -> Scaling:
+    """Standardise the raw columns that look like measurements, and not like flags or like TF-IDF among sparse columns.
+
+    An embedding gets one scale for all of its features. What other blocks hold is on its scale already.
+    """
     columns = _Columns(X.astype(np.float32, copy=False), weights)
     values = columns.values
     known = np.maximum(weights.sum() - columns.total(columns.missing), 1e-300)
     used, mean = columns.total(values != 0), columns.total(values) / known
     spread = np.sqrt(columns.squared_deviations(mean, known) / known)
 
-    is_flag = columns.total((values != 0) & (values != 1)) == 0
-    is_dense = used > _DENSE_SHARE * known
-    is_measured = ~is_flag
-    if is_dense.sum() > 0.5 * (is_measured | is_dense).sum():
+    is_raw = holding(blocks, len(used), "raw")
+    is_measured = is_raw & (columns.total((values != 0) & (values != 1)) > 0)
+    is_dense = (used > _DENSE_SHARE * known) | holding(blocks, len(used), "measurements", "embedding")
+    if is_dense[is_raw].sum() > 0.5 * (is_measured | is_dense)[is_raw].sum():
         is_dense |= is_measured
     else:
         is_measured &= columns.total((values < 0) | (values > 1)) > 0
     typical = np.sqrt((spread**2 + mean**2) * known / np.maximum(used, 1e-300))
     scale = np.where(is_dense, np.where(spread > 1e-7 * np.abs(mean), spread, np.abs(mean)), np.maximum(typical, 1))
+    scale[~is_measured] = 1
+    for features in (block.features for block in blocks if block.holds == "embedding"):
+        scale[features] = np.sqrt(np.mean(spread[features] ** 2 + 1e-14 * mean[features] ** 2))
     # Rounded, so that the order in which the sums were added leaves no trace.
-    mean, scale = (column.astype(np.float32).astype(np.float64) for column in (mean, np.where(is_measured, scale, 1)))
+    mean, scale = (column.astype(np.float32).astype(np.float64) for column in (mean, scale))
     return Scaling(is_dense, mean, np.where(scale > 0, scale, 1))
 
 

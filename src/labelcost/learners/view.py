@@ -8,13 +8,15 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.inputs import Inputs
 from labelcost.learners.points import Points
-from labelcost.learners.scaling import Scaling
+from labelcost.learners.scaling import Scaling, holding
 from labelcost.parts import Part
+
+_FEW_FLAGS = 100  # More sparse columns than this are a bag, in which the rare ones say most.
 
 
 @dataclass(frozen=True, eq=False)
 class View(Part, kind="learners.view"):
-    """Sparse values above 1 are damped by a logarithm, weighted by `idf`, and each row's brought to length 1.
+    """After `scaling`, sparse values above 1 are damped by a logarithm, weighted by `idf`, and brought to length 1.
 
     Dense values are squashed by asinh, and weighted by `dense_weight`.
     """
@@ -40,20 +42,22 @@ class View(Part, kind="learners.view"):
 def fit_view(inputs: Inputs) -> View:
     plain, points, weights = inputs.scaling, inputs.points, inputs.weights
     n_dense, n_sparse = points.widths
-    if n_sparse <= max(n_dense, 100):  # A table: its few flags are features like any other.
+    is_raw, has_words = holding(inputs.blocks, plain.n_features, "raw"), any(b.holds == "words" for b in inputs.blocks)
+    if not has_words and n_sparse <= max(n_dense, _FEW_FLAGS):  # A table: its few flags are features like any other.
         return View(Scaling(np.ones_like(plain.is_dense), plain.mean, plain.scale), np.zeros(0, np.float32), 1.0)
-    # Among words, a column that is often 0 and never negative is one more word, however frequent.
+    # Among words, a raw column that is often 0 and never negative is one more word, however frequent.
     dense = inputs.X[:, plain.columns[0]]
     dense = dense.toarray() if sparse.issparse(dense) else dense
     is_dense, used = plain.is_dense.copy(), np.zeros(plain.n_features)
     used[plain.columns[0]] = weights @ (dense != 0)
     is_dense[plain.columns[0]] = (dense < 0).any(axis=0) | (used[plain.columns[0]] > 0.98 * weights.sum())
+    is_dense = (is_dense & is_raw) | holding(inputs.blocks, plain.n_features, "measurements", "embedding")
     used[plain.columns[1]] = np.bincount(
         points.sparse.indices, np.repeat(weights, np.diff(points.sparse.indptr)), n_sparse
     )
     idf = 1 + np.log((1 + weights.sum()) / (1 + used[~is_dense]))
-    raw = inputs.X[:200].data if sparse.issparse(inputs.X) else inputs.X[:200]
-    if np.mean(raw[raw > 0] < 1 if (raw > 0).any() else 0) > 0.8:  # Not counts: they are weighted already.
+    raw = sparse.csr_matrix(inputs.X[:200])[:, is_raw].data
+    if has_words or np.sum((raw > 0) & (raw < 1)) > 0.8 * np.sum(raw > 0):  # Not counts: they are weighted already.
         idf[:] = 1
     scaling = Scaling(is_dense, plain.mean, np.where(is_dense, plain.scale, 1.0))
     return View(scaling, idf.astype(np.float32), float(max(is_dense.sum(), 16) ** -0.5))

@@ -67,7 +67,7 @@ def test_averaged_f1_is_near_the_best_that_thresholds_chosen_with_hindsight_give
 
 
 def test_the_plan_for_large_data_works_and_names_its_members(monkeypatch):
-    monkeypatch.setattr(blending, "_SMALL", 100)
+    monkeypatch.setattr(blending, "_FEW_ROWS", 100)
     monkeypatch.setattr(blending, "_MOST_ROWS_TO_JUDGE", 400)
     X, Y, _ = draw(600, 3)
     model = lc.AutoClassifier(effort="best", random_state=0).fit(X, Y)
@@ -99,3 +99,18 @@ def test_the_scale_of_the_weights_changes_nothing():
     (X, Y, _), weights = draw(100, 6), np.random.default_rng(7).uniform(0.5, 2, 100)
     small, large = (lc.AutoClassifier(effort="fast", random_state=0).fit(X, Y, weights * 2.0**n) for n in (-20, 20))
     assert small.predict_proba(X_NEW) == pytest.approx(large.predict_proba(X_NEW), abs=1e-4)
+
+
+def test_a_set_that_training_never_had_can_be_the_likeliest():
+    X = (np.random.default_rng(8).random((400, 6)) < 0.3).astype(int)
+    X = X[X.sum(axis=1) <= 3]
+    model = lc.AutoClassifier(effort="fast", random_state=0).fit(X, X)
+    assert model.predict([[1, 1, 1, 1, 1, 0]], cost="zero_one").tolist() == [[1, 1, 1, 1, 1, 0]]
+
+
+def test_labels_that_go_together_are_not_taken_for_independent():
+    rng = np.random.default_rng(10)
+    Y = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 1, 0]])[rng.choice(3, 600, p=[0.4, 0.35, 0.25])]
+    model = lc.AutoClassifier(effort="fast", random_state=0).fit(np.zeros((600, 1)), Y)
+    assert model.predict([[0]], cost="hamming").tolist() == [[0, 1, 1, 0]]
+    assert model.predict([[0]], cost="zero_one").tolist() == [[1, 1, 0, 0]]

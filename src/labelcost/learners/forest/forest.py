@@ -13,15 +13,16 @@ from labelcost.learners.points import Points, csr_arrays
 from labelcost.parts import Part
 from labelcost.threads import run_jobs
 
-_MOST_ROWS_A_TREE = 15_000
-_ROWS_FOR_FULL_TREES = 8000
+# Beyond these, deeper trees cost more time and room in the file than they gain.
+_MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
 
 
 @dataclass(frozen=True, eq=False)
 class Forest(Part, kind="learners.forest"):
     """All trees' nodes in one list. A row goes to `child + 1` if its `feature` is above `threshold`, else to `child`.
 
-    At a leaf, `feature` is -1 and `child` is a row of `leaves`, which holds each group's share of that leaf.
+    At a leaf, `feature` is -1 and `child` is a row of `leaves`, which holds each group's share of that leaf. `roots`
+    are each tree's first node. The `width` features are numbered as in `Points`: dense ones first.
     """
 
     width: int

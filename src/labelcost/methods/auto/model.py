@@ -14,17 +14,19 @@ from labelcost.learners.lanes import LANES
 from labelcost.learners.linear.chain import sample_paths
 from labelcost.learners.scaling import Scaling
 from labelcost.learners.view import View
-from labelcost.methods.auto.members import ForestMember, Member, Views
+from labelcost.methods.auto.members.forest import ForestMember
+from labelcost.methods.auto.members.member import Member, Views
 from labelcost.methods.auto.stacker import N_CUES, Stacker
 from labelcost.methods.base.model import DistributionModel
 
 
 @dataclass(frozen=True, eq=False)
 class Blend(DistributionModel, kind="models.blend"):
-    """The last member is a forest, whose leaves say which labels go together.
+    """The `members` see rows through `scaling` and `view`, and `stacker` weighs them into marginals.
 
-    `novelty` is the weight of sets drawn label by label, with the log odds `thresholds` as random numbers, beside the
-    forest's. `fixed` is 1 or -1 for a label that training always or never had.
+    The last member is a forest, whose leaves say which labels go together. `novelty` is the weight of sets drawn label
+    by label, with the log odds `thresholds` (draws, K) as random numbers, beside the forest's.
+    `fixed` is 1 or -1 for a label that training always or never had.
     """
 
     scaling: Scaling

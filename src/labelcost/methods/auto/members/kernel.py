@@ -1,0 +1,46 @@
+"""Kernel ridge regression on the view, held out in closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.learners.kernel import KernelRidge, fit_kernel_ridge
+from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMember(Member, kind="models.kernel_member"):
+    """`ridge` estimates each label's probability from the viewed points."""
+
+    ridge: KernelRidge
+
+    def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
+        return self.ridge.landmarks.widths == viewed and self.ridge.coefficients.shape[1] == n_labels
+
+    def outputs(self, rows: Views) -> Array:
+        return self.ridge.outputs(rows.viewed)
+
+    def log_odds(self, outputs: Array, prior: Array) -> Array:
+        """A regression can leave [0, 1], so both ends are softened, by about its noise for a label this rare."""
+        softness = np.sqrt(prior * (1 - prior)) / 8 + 0.005
+
+        def softened(share: Array) -> Array:
+            bend = softness * np.log1p(np.exp(-np.minimum(np.abs(share) / softness, 30)))
+            return np.log(np.maximum(share, 0) + bend + 1e-4)
+
+        return softened(outputs) - softened(1 - outputs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel(Recipe):
+    sharpness: float
+    n_landmarks: int = 2000
+
+    def fit(self, lesson: Lesson) -> Fitted:
+        task, rows = lesson.task, slice(lesson.n_judged)
+        given = lesson.rows.viewed.take(rows), task.Y[rows], task.weights[rows]
+        ridge, left_out = fit_kernel_ridge(
+            *given, sharpness=self.sharpness, n_landmarks=self.n_landmarks * lesson.capacity, seed=task.seed
+        )
+        return Fitted(KernelMember(f"kernel {self.sharpness:g}", ridge), left_out)
