@@ -51,7 +51,7 @@ class Points(Part, kind="learners.points"):
 
     def squared_distances(self, others: "Points", dtype: type = np.float64) -> Array:
         """From each of these rows to each of the `others`. In float64, a row's do not depend on the rows beside it."""
-        products = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T
+        products: Array = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T
         if self.sparse.nnz and others.sparse.nnz:
             # The longer side stays sparse, and the other is made dense a few rows at a time.
             long, short, out = (self, others, products) if len(self) >= len(others) else (others, self, products.T)

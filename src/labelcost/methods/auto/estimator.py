@@ -1,8 +1,7 @@
 """The default estimator."""
 
-from typing import Any
-
-from labelcost.costs import Rules
+from labelcost.arrays import Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.methods.auto.members import EFFORTS
 from labelcost.methods.auto.training import fit_blend
 from labelcost.methods.base.estimator import DistributionEstimator
@@ -52,10 +51,10 @@ class AutoClassifier(DistributionEstimator):
     def __init__(
         self,
         *,
-        cost: Any = "f1",
+        cost: CostLike = "f1",
         rules: Rules | None = None,
         effort: str = "normal",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

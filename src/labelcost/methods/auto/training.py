@@ -7,11 +7,9 @@ from itertools import chain, islice
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
-from labelcost.costs import AveragedF1
-from labelcost.costs.formula import AVERAGED
 from labelcost.decision import Decider
-from labelcost.decision.averaged import tune_prices
 from labelcost.decision.distributions import stratified_log_odds
+from labelcost.decision.stand_ins import HeldOut, every_stand_in
 from labelcost.learners.view import View, fit_view
 from labelcost.methods.auto.members import Effort
 from labelcost.methods.auto.members.member import Fitted, Lesson, Recipe, Views
@@ -42,9 +40,9 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
         stratified_log_odds(_DRAWN_SETS, task.n_labels, task.seed),
     )
     model = Blend(task.inputs.scaling, view, members, stacker, task.fixed, _novelty(task.label_sets[1]), thresholds)
-    judged, names = (probabilities, task.Y[: lesson.n_judged], task.weights[: lesson.n_judged]), task.cost.label_names
-    stand_ins = {name: tune_prices(AveragedF1(name, label_names=names), *judged) for name in AVERAGED}
-    decider = Decider(task.cost if task.cost.per_row else stand_ins[str(task.cost)], task.rules)
+    judged = slice(lesson.n_judged)
+    stand_ins = every_stand_in(task.cost, HeldOut(probabilities, task.Y[judged], task.weights[judged]))
+    decider = Decider(task.cost, task.rules, stand_ins=stand_ins)
     held_out_cost = _held_out_cost(task, model, decider, probabilities, fitted[-1].shares)
     return Predictor(model, task.cost, task.rules, stand_ins), held_out_cost, lesson.n_priced
 
