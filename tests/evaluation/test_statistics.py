@@ -52,5 +52,7 @@ def test_failed_runs_are_left_out_of_pairs_and_said_so():
 def test_f1_is_shown_as_a_score_with_the_highest_marked():
     table = comparison({"my_data & co|1": {"a": [0.2, 0.4], "b": [0.5, 0.5]}}, cost="f1").tables()[0]
     assert "*0.7000 ± 0.1000" in table.plain()
-    assert r"| my_data & co\|1 | **0.7000 ± 0.1000** | 0.5000 ± 0.0000 |" in table.markdown()
-    assert r"my\_data \& co\textbar{}1 & \textbf{0.7000 $\pm$ 0.1000} & 0.5000 $\pm$ 0.0000 \\" in table.latex()
+    assert r"| my_data & co\|1 | **0.7000 ± 0.1000** | 0.5000 ± 0.0000 |" in " ".join(table.markdown().split())
+    assert r"my\_data \& co\textbar{}1 & \textbf{0.7000 $\pm$ 0.1000} & 0.5000 $\pm$ 0.0000 \\" in " ".join(
+        table.latex().split()
+    )

@@ -18,7 +18,18 @@ from labelcost.errors import InputError
 class Cost(Value):
     """The price of a prediction given the truth. Lower is better. Make one with `get_cost`.
 
-    `rules` are those of the cost file that it came from. They bind predictions and add nothing to the price.
+    Parameters
+    ----------
+    rules : Rules or None
+        Those of the cost file that it came from. They bind predictions and add nothing to the price.
+    label_names : tuple of str or None
+        The labels that it is bound to. See `bind`.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> lc.get_cost("hamming").mean([[1, 0], [0, 1]], [[1, 1], [0, 1]])
+    0.25
     """
 
     rules: Rules | None = None
@@ -27,22 +38,79 @@ class Cost(Value):
     per_row: ClassVar[bool] = True
 
     def paired(self, Y_true: Any, Y_pred: Any) -> Array:
-        """The cost of each row of `Y_pred` against the same row of `Y_true`, of shape (n,)."""
+        """The cost of each prediction against its own truth.
+
+        Parameters
+        ----------
+        Y_true, Y_pred : array-like or sparse matrix of shape (n, K)
+            0 and 1, one column a label.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> lc.get_cost("5*fn + fp").paired([[1, 0], [0, 1]], [[0, 0], [1, 1]])
+        array([5., 1.])
+        """
         cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
         return cost.of_pairs(truth, predicted)
 
     def pairwise(self, Y_true: Any, Y_pred: Any) -> Array:
-        """The cost of every row of `Y_pred` against every row of `Y_true`, of shape (n, m)."""
+        """The cost of every prediction against every truth.
+
+        Parameters
+        ----------
+        Y_true : array-like or sparse matrix of shape (n, K)
+        Y_pred : array-like or sparse matrix of shape (m, K)
+
+        Returns
+        -------
+        ndarray of shape (n, m)
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> lc.get_cost("5*fn + fp").pairwise([[1, 0]], [[0, 0], [1, 0], [1, 1]])
+        array([[5., 0., 1.]])
+        """
         cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=False)
         return cost.of_all_pairs(truth, predicted)
 
     def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
-        """The mean cost of a row."""
+        """The mean cost of a row, or for micro and macro F1 one minus the score of the whole table.
+
+        Parameters
+        ----------
+        Y_true, Y_pred : array-like or sparse matrix of shape (n, K)
+            0 and 1, one column a label.
+        sample_weight : array-like of shape (n,), optional
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> lc.get_cost("5*fn + fp").mean([[1, 0], [0, 1]], [[0, 0], [1, 1]], sample_weight=[1, 3])
+        2.0
+        """
         cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
         return cost.mean_by_weights(truth, predicted)(sample_weight)
 
     def bind(self, label_names: Sequence[str]) -> Self:
-        """This cost for labels of these names, which is how prices by name find their columns."""
+        """This cost for labels of these names, which is how prices by name find their columns.
+
+        Parameters
+        ----------
+        label_names : sequence of K str
+            In the order of the columns.
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> lc.get_cost(lc.Prices(miss={"fraud": 50})).bind(["billing", "fraud"]).paired([1, 1], [0, 0])
+        array([51.])
+        """
         names = tuple(label_names)
         return self if names == self.label_names else replace(self, label_names=names)
 

@@ -17,9 +17,11 @@ from labelcost.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FormulaCost(Cost, kind="costs.formula"):
+    """A `formula` of the counts, the `prices` that it mentions, and for messages the cost file that is its `source`."""
+
     formula: str
     prices: Prices | None = None
-    source: str | None = None  # The cost file, for messages.
+    source: str | None = None
 
     def __post_init__(self) -> None:
         parse(self.formula)
@@ -74,7 +76,7 @@ class FormulaCost(Cost, kind="costs.formula"):
     def count_form(self, largest_truth: int) -> CountForm | None:
         return count_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
 
-    def of_counts(self, s: Array, k: Array, t: Array, prices: Any = 0.0) -> Array:
+    def of_counts(self, s: Array, k: Array, t: Array, prices: Array | float = 0.0) -> Array:
         values = evaluate(self.formula, Counts(s, k, t, self.n_labels, prices))
         if np.shape(values) != t.shape:
             values = np.broadcast_to(values, t.shape).copy()

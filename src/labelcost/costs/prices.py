@@ -19,10 +19,19 @@ _DEAREST = 1e30
 class Prices(Value, kind="costs.prices"):
     """The price of leaving out a true label, and of giving a wrong one.
 
-    Each is a number, one number a label (K,), one a row and label (n, K), or a mapping from label to price in which
-    other labels cost 1. `labels` overrides them by name or column number, as a cost file does.
+    Parameters
+    ----------
+    miss, false_alarm : float, array-like of shape (K,) or (n, K), or mapping, default=1
+        One price for all, one a label, one a row and label, or prices by label, in which other labels cost 1.
+    labels : mapping, optional
+        From a label's name or column number to its own ``miss`` or ``false_alarm``, as in a cost file.
 
-    >>> prices = Prices(miss=3, false_alarm=2, labels={"fraud": {"miss": 50}})
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> prices = lc.Prices(miss=3, false_alarm=2, labels={"fraud": {"miss": 50}})
+    >>> lc.decide([[0.1, 0.1]], prices, label_names=["billing", "fraud"]).labels
+    array([[0, 1]], dtype=int8)
     """
 
     miss: Any = 1.0

@@ -17,11 +17,26 @@ from labelcost.errors import InputError
 class Rules(Value, kind="costs.rules"):
     """Rules that every prediction obeys. Labels are names or column numbers.
 
-    `at_least` and `at_most` bound the number of labels; set both for an exact number. Labels in `never` are not
-    predicted, and those in `alone` only with no other. Of each list in `never_together`, at most one is predicted.
-    `implies` maps a label to those that must come with it. `banned` is an (n, K) mask of labels that a row may not get.
+    Parameters
+    ----------
+    at_least, at_most : int, optional
+        Bounds on the number of labels. Set both for an exact number.
+    never : list of labels
+        These are not predicted.
+    alone : list of labels
+        These are predicted only with no other.
+    never_together : list of lists of labels
+        Of each list, at most one is predicted.
+    implies : mapping, optional
+        From a label to those that must come with it.
+    banned : array-like of shape (n, K), optional
+        True for the labels that a row may not get. Give it at prediction.
 
-    >>> rules = Rules(at_least=1, alone=["other"], implies={"chargeback": ["billing"]})
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> lc.decide([[0.3, 0.4, 0.1]], "hamming", lc.Rules(at_least=1, implies={1: [2]})).labels
+    array([[1, 0, 0]], dtype=int8)
     """
 
     at_least: int = 0

@@ -19,12 +19,22 @@ CostLike: TypeAlias = str | os.PathLike[str] | Cost | Prices | Callable[[Array, 
 
 
 def get_cost(cost: CostLike, *, prices: Prices | None = None, vectorised: bool | None = None) -> Cost:
-    """The `Cost` for a name, a formula, `Prices`, the path of a cost file, or a function of truth and prediction.
+    """The `Cost` for any way of stating one.
 
-    `prices` are those that a formula calls ``prices``. `vectorised` says whether a function takes two (n, K)
-    matrices and gives n costs, rather than two vectors; by default it is tried both ways.
+    Parameters
+    ----------
+    cost : str, path, Prices, Cost or callable
+        A name such as "f1", a formula such as "5*fn + fp", a cost file, prices, or a function of truth and prediction.
+    prices : Prices, optional
+        What a formula calls ``prices``.
+    vectorised : bool, optional
+        Whether a function takes two (n, K) matrices and gives n costs, rather than two vectors. By default it is tried
+        both ways.
 
-    >>> get_cost("5*fn + fp").paired([[1, 1, 0]], [[1, 0, 1]])
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> lc.get_cost("5*fn + fp").paired([[1, 1, 0]], [[1, 0, 1]])
     array([6.])
     """
     if isinstance(cost, str) and not _is_file(cost):

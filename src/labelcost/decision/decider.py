@@ -16,7 +16,7 @@ from labelcost.decision.stand_ins import StandIns, priced
 from labelcost.errors import InputError
 from labelcost.threads import row_chunks, stop_if_cancelled
 
-_CHUNK_CELLS = 2**16
+_CHUNK_CELLS = 2**16  # Rows times labels that stay in the processor's cache.
 
 
 def prepare(cost: CostLike, rules: Rules | None, label_names: Sequence[str]) -> tuple[Cost, Rules | None]:

@@ -12,7 +12,7 @@ from labelcost.compiled import kernel
 from labelcost.costs.labels import distinct_sets
 from labelcost.decision import independent
 
-_SAMPLES = 2000
+_SAMPLES = 2000  # Of independent labels, for costs that have no exact rule.
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import CostLike, Rules
 from labelcost.costs.labels import names_of
 from labelcost.decision.decider import Decider, prepare
 from labelcost.decision.distributions import Marginals
@@ -17,17 +17,34 @@ from labelcost.threads import one_blas_thread, row_chunks
 
 def decide(
     probabilities: Any,
-    cost: Any,
+    cost: CostLike,
     rules: Rules | None = None,
     *,
     label_names: Sequence[str] | None = None,
     runner_up: bool = False,
 ) -> Decision:
-    """The legal label sets of least expected cost, for (n, K) probabilities of labels taken as independent.
+    """The legal label sets of least expected cost, for any model's probabilities of labels taken as independent.
 
-    Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
+    Parameters
+    ----------
+    probabilities : array-like, data frame or sparse matrix of shape (n, K)
+    cost : str, path, Prices, Cost or callable
+        As for `get_cost`.
+    rules : Rules, optional
+        They add to those of a cost file.
+    label_names : sequence of K str, optional
+        The names by which prices and rules find labels. By default a data frame's columns, or the column numbers.
+    runner_up : bool, default=False
+        Whether to find each row's next cheapest set too.
 
-    >>> decide([[0.4, 0.3, 0.05]], "5*fn + fp").labels
+    Returns
+    -------
+    Decision
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> lc.decide([[0.4, 0.3, 0.05]], "5*fn + fp").labels
     array([[1, 1, 0]], dtype=int8)
     """
     table = _table(probabilities)
@@ -42,7 +59,7 @@ def decide(
         return gather(map(chunk, row_chunks(table.shape[0], decider.chunk_rows)), decider.blank(table.shape[0]))
 
 
-def check_probabilities(chunk: Any, label_names: Sequence[str] | None = None, first_row: int = 0) -> Array:
+def check_probabilities(chunk: Matrix, label_names: Sequence[str] | None = None, first_row: int = 0) -> Array:
     """A chunk of probabilities as a float64 array of our own."""
     try:
         values = np.array(chunk.toarray() if hasattr(chunk, "toarray") else chunk, dtype=np.float64, order="C")
@@ -62,7 +79,7 @@ def check_probabilities(chunk: Any, label_names: Sequence[str] | None = None, fi
     return values
 
 
-def _table(probabilities: Any) -> Any:
+def _table(probabilities: Any) -> Matrix:
     try:
         table = probabilities.tocsr() if hasattr(probabilities, "tocsr") else np.asarray(probabilities)
     except ValueError:

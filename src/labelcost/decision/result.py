@@ -13,10 +13,26 @@ TIE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """The chosen `labels` (n, K), their `expected_cost` (n,), and whether each row's is `exact`ly the least (n,).
+    """The label sets that `decide` chose, and what they are expected to cost.
 
-    On request, `runner_up` (n, K) is the next cheapest legal set and `runner_up_extra_cost` (n,) what it adds.
-    Where only one set is legal, the runner-up repeats it and adds infinity.
+    Parameters
+    ----------
+    labels : ndarray of shape (n, K)
+        0 and 1.
+    expected_cost : ndarray of shape (n,)
+    exact : ndarray of shape (n,)
+        Whether the set is proven to be the cheapest, rather than the best that a search found.
+    runner_up : ndarray of shape (n, K) or None
+        On request, the next cheapest legal set. Where only one set is legal, it repeats that one.
+    runner_up_extra_cost : ndarray of shape (n,) or None
+        What the runner-up adds to the expected cost, which is infinite where there is none.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> decision = lc.decide([[0.75, 0.5]], "3*fn + fp", runner_up=True)
+    >>> decision.labels.tolist(), decision.expected_cost.tolist(), decision.runner_up.tolist()
+    ([[1, 1]], [0.75], [[1, 0]])
     """
 
     labels: Array

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, Seed
 from labelcost.errors import InputError
 from labelcost.evaluation.stratify import stratify
 
 
 class _LabelSplitter(BaseCrossValidator):
     n_splits: int
-    random_state: Any
+    random_state: Seed
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
@@ -29,9 +29,22 @@ class _LabelSplitter(BaseCrossValidator):
 
 
 class StratifiedLabelKFold(_LabelSplitter):
-    """K folds, each with about the same share of every label. `groups` is ignored, as in scikit-learn's KFold."""
+    """K folds, each with about the same share of every label. `groups` is ignored, as in scikit-learn's KFold.
 
-    def __init__(self, n_splits: int = 5, *, random_state: Any = None) -> None:
+    Parameters
+    ----------
+    n_splits : int, default=5
+    random_state : int, RandomState or Generator, optional
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> Y = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> [(test // 2).tolist() for _, test in lc.StratifiedLabelKFold(2).split(Y, Y)]
+    [[0, 1], [0, 1]]
+    """
+
+    def __init__(self, n_splits: int = 5, *, random_state: Seed = None) -> None:
         self.n_splits = n_splits
         self.random_state = random_state
 
@@ -46,7 +59,20 @@ class StratifiedLabelKFold(_LabelSplitter):
 
 
 class GroupLabelKFold(StratifiedLabelKFold):
-    """K folds that never divide a group, each with about the same share of every label."""
+    """K folds that never divide one of the `groups` given to `split`, each with about the same share of every label.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+    random_state : int, RandomState or Generator, optional
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> Y = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> sorted(test.tolist() for _, test in lc.GroupLabelKFold(2).split(Y, Y, groups=["a", "b", "b", "a"]))
+    [[0, 3], [1, 2]]
+    """
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn's way to ask for groups)
 
@@ -57,12 +83,25 @@ class GroupLabelKFold(StratifiedLabelKFold):
 
 
 class StratifiedLabelShuffleSplit(_LabelSplitter):
-    """Independent splits whose test part has `test_size`, a share or a count, of the rows and of every label.
+    """Independent splits, whose test part has its share of every label. No group given to `split` is divided.
 
-    If `groups` is passed to `split`, no group is divided.
+    Parameters
+    ----------
+    n_splits : int, default=1
+    test_size : float or int, default=0.2
+        A share of the rows, or their number.
+    random_state : int, RandomState or Generator, optional
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> Y = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> train, test = next(lc.StratifiedLabelShuffleSplit(test_size=0.5).split(Y, Y))
+    >>> [Y[row] for row in test]
+    [[1, 0], [0, 1]]
     """
 
-    def __init__(self, n_splits: int = 1, *, test_size: float = 0.2, random_state: Any = None) -> None:
+    def __init__(self, n_splits: int = 1, *, test_size: float = 0.2, random_state: Seed = None) -> None:
         self.n_splits = n_splits
         self.test_size = test_size
         self.random_state = random_state

@@ -1,4 +1,8 @@
-"""Jobs on local processes."""
+"""Jobs on local processes.
+
+These are joblib's loky workers, one pool apiece. `joblib.Parallel` shares one pool, where a process that dies takes
+every other job with it, and its workers outlive a parent that is killed.
+"""
 
 import os
 import signal
@@ -18,10 +22,12 @@ try:
 except ImportError:  # joblib is moving its bundled libraries out into dependencies.
     from loky import ProcessPoolExecutor
 
+# The processes fill the cores, so a foreign learner's own threads would only fight them.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")}
+
 
 def run_on_processes(jobs: list[Job], sources: dict[str, Source], count: int) -> Generator[Outcomes, None, None]:
     """Yield each job's outcomes as it ends."""
-    # A pool apiece: a process that dies breaks its whole pool, and must take no other job with it.
     idle = [_new_pool() for _ in range(min(count, len(jobs)))]
     running: dict[Future[Outcomes], tuple[Job, Any]] = {}
     waiting = jobs[::-1]
@@ -46,7 +52,7 @@ def run_on_processes(jobs: list[Job], sources: dict[str, Source], count: int) ->
 
 
 def _new_pool() -> Any:
-    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
     if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is not None:
         # The process inherits this, so a Ctrl-C that comes while it is still importing prints no traceback.
         usual = signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from numbers import Integral
 from typing import Any
 
-from labelcost.costs import Cost, get_cost
+from labelcost.costs import Cost, CostLike, get_cost
 from labelcost.errors import InputError, import_extra
 from labelcost.experiments.entrants import read_entrants
 from labelcost.experiments.exports import export
@@ -27,8 +27,8 @@ from labelcost.threads import thread_count
 
 def compare(
     data: Any,
-    methods: Any,
-    costs: Any = "f1",
+    methods: str | Iterable[str] | Mapping[str, str | Mapping[str, Any]],
+    costs: CostLike | Sequence[CostLike] | Mapping[str, CostLike] = "f1",
     *,
     splits: int = 5,
     protocol: str = "50/50",
@@ -47,24 +47,44 @@ def compare(
 
     Parameters
     ----------
-    data : a path or a Dataset, a list of them, or a dict of them by name.
-    methods : a list such as ``["br", "cft(n_rounds=4)"]``, or a dict by name whose values are such strings or dicts
-        such as ``{"method": "cft", "n_rounds": 4, "grid": {"C": [0.1, 1]}}``. A method given its own ``cost``
-        predicts for that one, whichever it is scored under.
-    costs : a cost, a list of costs, or a dict of them by name.
-    splits, seed : how many random splits, and their seed.
-    protocol : "50/50" chooses parameters by 3-fold cross-validation on the training half, and "50/25/25" on a
-        validation quarter.
-    params : parameters to fix in every method that has them.
-    tune : whether methods with no grid of their own search their usual one.
-    sweep : one parameter and the values at which to run every method that has it.
-    folder : where runs and tables are stored. Runs already finished there are not repeated.
-    n_jobs, scheduler : the number of local processes, or the address of a Dask scheduler.
-    labels, **reading : how files are read, as in `Tagger.fit`.
+    data : path or Dataset, a list of them, or a dict of them by name
+    methods : str, list or dict
+        Such as ``["br", "cft(n_rounds=4)"]``. A dict by name holds such strings, or dicts such as
+        ``{"method": "cft", "n_rounds": 4, "grid": {"C": [0.1, 1]}}``. A method given its own ``cost`` predicts for
+        that one, whichever it is scored under.
+    costs : a cost, a list of costs, or a dict of them by name, default="f1"
+    splits : int, default=5
+    protocol : {"50/50", "50/25/25"}, default="50/50"
+        The first chooses parameters by 3-fold cross-validation on the training half, the second on a quarter.
+    params : dict, optional
+        Parameters to fix in every method that has them.
+    tune : bool, default=True
+        Whether methods with no grid of their own search their usual one.
+    sweep : dict, optional
+        One parameter, and the values at which to run every method that has it.
+    seed : int, default=0
+    folder : path, optional
+        Where runs and tables are stored. Runs already finished there are not repeated.
+    n_jobs : int, optional
+        The number of local processes.
+    scheduler : str, optional
+        The address of a Dask scheduler, to use in their place.
+    verbose : bool, default=False
+    labels, **reading
+        How files are read, as in `Tagger.fit`.
 
     Returns
     -------
-    An object that prints as tables. Its `runs`, `means`, `t_tests`, `ranks` and `failures` are lists of dicts.
+    Comparison
+        It prints as tables. Its `runs`, `means`, `t_tests`, `ranks` and `failures` are lists of dicts.
+
+    Examples
+    --------
+    >>> import numpy as np, labelcost as lc
+    >>> X = np.random.default_rng(0).normal(size=(40, 2))
+    >>> result = lc.compare(lc.Dataset(X, X > 0, ["a", "b"], ["x", "y"]), "br(C=1)", "hamming", splits=2)
+    >>> result.means[0]["test_cost"] < 0.2
+    True
     """
     check_protocol(protocol)
     if not (isinstance(splits, Integral) and splits >= 1 and isinstance(seed, Integral) and 0 <= seed < 2**32):

@@ -1,21 +1,13 @@
 """A small table of text, laid out for a terminal, Markdown or LaTeX."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "±": r"$\pm$",
-} | {sign: "\\" + sign for sign in "&%$#_{}"}
+# A row that starts with "[" would be read as an argument of the line break before it.
+_LATEX = str.maketrans(LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "±": r"$\pm$"})
 
 
 @dataclass(frozen=True)
@@ -29,48 +21,28 @@ class TextTable:
     best: frozenset[tuple[int, int]] = frozenset()
 
     def plain(self) -> str:
-        rows = [
-            [("*" if (i, j) in self.best else "") + printable(cell) for j, cell in enumerate(row)]
-            for i, row in enumerate(self.rows)
-        ]
-        rows = [[printable(cell) for cell in self.header], *rows] if self.header else rows
-        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(self._padded(row[j], j, width) for j, width in enumerate(widths)).rstrip() for row in rows]
-        return "\n".join([printable(self.title), *lines] if self.title else lines)
+        rows = self._cells(printable, "*{}")
+        # The header goes as a row, since tabulate would widen its columns.
+        table = self._laid_out([list(map(printable, self.header)), *rows] if self.header else rows, [], "plain")
+        return f"{printable(self.title)}\n{table}".strip("\n")
 
     def markdown(self) -> str:
-        rule = ["---" if j < self.text_columns else "---:" for j in range(len(self.header))]
-        rows = [
-            [f"**{_markdown(cell)}**" if (i, j) in self.best else _markdown(cell) for j, cell in enumerate(row)]
-            for i, row in enumerate(self.rows)
-        ]
-        lines = [f"| {' | '.join(row)} |" for row in ([_markdown(cell) for cell in self.header], rule, *rows)]
-        return "\n".join([f"**{_markdown(self.title)}**", "", *lines])
+        table = self._laid_out(self._cells(_markdown, "**{}**"), list(map(_markdown, self.header)), "pipe")
+        return f"**{_markdown(self.title)}**\n\n{table}"
 
     def latex(self) -> str:
-        columns = "".join("l" if j < self.text_columns else "r" for j in range(len(self.header)))
-        rows = [
-            [rf"\textbf{{{_latex(cell)}}}" if (i, j) in self.best else _latex(cell) for j, cell in enumerate(row)]
+        table = self._laid_out(self._cells(_latex, r"\textbf{{{}}}"), list(map(_latex, self.header)), "latex_raw")
+        return "\n".join([r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}", table, r"\end{table}"])
+
+    def _cells(self, inert: Callable[[str], str], emphasis: str) -> list[list[str]]:
+        return [
+            [(emphasis if (i, j) in self.best else "{}").format(inert(cell)) for j, cell in enumerate(row)]
             for i, row in enumerate(self.rows)
         ]
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering",
-                rf"\caption{{{_latex(self.title)}}}",
-                rf"\begin{{tabular}}{{{columns}}}",
-                r"\hline",
-                " & ".join(map(_latex, self.header)) + r" \\ \hline",
-                *(" & ".join(row) + r" \\" for row in rows),
-                r"\hline",
-                r"\end{tabular}",
-                r"\end{table}",
-            ]
-        )
 
-    def _padded(self, cell: str, column: int, width: int) -> str:
-        padding = " " * (width - cell_len(cell))
-        return cell + padding if column < self.text_columns else padding + cell
+    def _laid_out(self, rows: list[list[str]], header: list[str], form: str) -> str:
+        sides = ["left" if j < self.text_columns else "right" for j in range(len(rows[0]) if rows else 0)]
+        return tabulate(rows, header, form, colalign=sides, disable_numparse=True, preserve_whitespace=True)
 
 
 def figure(value: float, like: float | None = None) -> str:
@@ -89,4 +61,4 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in printable(text))
+    return printable(text).translate(_LATEX)

@@ -39,9 +39,24 @@ class Estimator(ClassifierMixin, BaseEstimator):
     _provenance = Provenance()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, label_names: Sequence[str] | None = None) -> Self:
-        """Learn from features `X` (n, d) and labels `y` (n, K) of 0 and 1.
+        """Learn to give rows the label sets that cost least.
 
-        Prices and rules find labels by `label_names`, by the columns of a data frame, or by column number.
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, d)
+            NaN is a missing value.
+        y : array-like, data frame or sparse matrix of shape (n, K)
+            0 and 1, one column a label. A vector of two classes is an ordinary binary problem.
+        sample_weight : array-like of shape (n,), optional
+        label_names : sequence of K str, optional
+            The names by which prices and rules find labels. By default a data frame's columns, or the column numbers.
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> X, Y = [[0], [1], [4], [5]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+        >>> lc.BinaryRelevance(C=10).fit(X, Y, label_names=["low", "high"]).label_names_
+        ['low', 'high']
         """
         thread_count(self.n_jobs)
         self.__dict__.pop("predictor_", None)
@@ -77,13 +92,48 @@ class Estimator(ClassifierMixin, BaseEstimator):
             del self._provenance
 
     def predict(self, X: Any, cost: CostLike | None = None, rules: Rules | None = None) -> Array:
-        """The label sets, (n, K) of 0 and 1. `rules` replace the model's own. Another `cost` needs probabilities."""
+        """The legal label sets that should cost least.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, d)
+        cost : str, path, Prices, Cost or callable, optional
+            Another cost than the model's own. Only methods with probabilities can meet one.
+        rules : Rules, optional
+            These, or a cost file's, replace the model's own. Bans by row alone add to them.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> X, Y = [[0], [1], [4], [5]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+        >>> model = lc.BinaryRelevance(C=10).fit(X, Y)
+        >>> model.predict([[1]]).tolist(), model.predict([[1]], cost="1000*fn + fp").tolist()
+        ([[1, 0]], [[1, 1]])
+        """
         X = self._features(X)
         labels = self.predictor_.predict(X, cost, rules, self.n_jobs).astype(np.intp)
         return labels if self.classes_.ndim == 2 else self.classes_[labels[:, 0] * (len(self.classes_) - 1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean cost, negated so that higher is better."""
+        """The mean cost of the model's answers, negated so that higher is better.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, d)
+        y : array-like, data frame or sparse matrix of shape (n, K)
+        sample_weight : array-like of shape (n,), optional
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> X, Y = [[0], [1], [4], [5]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+        >>> lc.BinaryRelevance(C=10, cost="hamming").fit(X, Y).score([[0], [5]], [[1, 0], [1, 1]])
+        -0.25
+        """
         X = self._features(X)
         truth = y if self.classes_.ndim == 2 else np.reshape(np.asarray(y) == self.classes_[-1], (-1, 1))
         return -self.predictor_.cost.mean(truth, self.predictor_.predict(X, n_jobs=self.n_jobs), sample_weight)
@@ -156,7 +206,23 @@ class LearnerMixin:
 
 class DistributionEstimator(Estimator):
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each label, (n, K)."""
+        """The probability of each label.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, d)
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> X, Y = [[0], [1], [4], [5]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+        >>> lc.BinaryRelevance(C=10).fit(X, Y).predict_proba([[2.5]]).round(1)
+        array([[0.5, 0.5]])
+        """
         X = self._features(X)
         probabilities = self.predictor_.predict_proba(X, self.n_jobs)
         if self.classes_.ndim == 2:
@@ -166,6 +232,26 @@ class DistributionEstimator(Estimator):
     def decide(
         self, X: Any, cost: CostLike | None = None, rules: Rules | None = None, *, runner_up: bool = False
     ) -> Decision:
-        """The label sets of `predict` with their expected costs, and on request the next cheapest sets."""
+        """The label sets of `predict`, with their expected costs.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, d)
+        cost, rules : optional
+            As for `predict`.
+        runner_up : bool, default=False
+            Whether to find each row's next cheapest set too.
+
+        Returns
+        -------
+        Decision
+
+        Examples
+        --------
+        >>> import labelcost as lc
+        >>> X, Y = [[0], [1], [4], [5]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+        >>> lc.BinaryRelevance(C=10).fit(X, Y).decide([[2.5]], "5*fn + fp").expected_cost.round(1)
+        array([1.])
+        """
         X = self._features(X)
         return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)

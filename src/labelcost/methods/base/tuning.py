@@ -19,14 +19,16 @@ from labelcost.threads import run_jobs
 # C times a row's mean squared norm, near which each loss does best on most data.
 _USUAL = {"logistic": 10.0, "squared_hinge": 0.3, "squared": 0.3}
 _MOST_TRIES = 9
+_FOLDS = 3
+_ROWS_FOR_ONE_FOLD = 6000  # With more, one held-out third is a large enough sample.
 
 
 def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> float:
     """Climb a grid of half decades until the C of least held-out cost has a neighbour on each side."""
     middle = round(2 * np.log10(_USUAL[loss] / task.inputs.mean_squared_norm / np.median(task.weights)))
-    if task.n_rows < 6:
+    if task.n_rows < 2 * _FOLDS:
         return float(10 ** (middle / 2))
-    splits = task.folds(3)[: 1 if task.n_rows > 6000 else None]
+    splits = task.folds(_FOLDS)[: 1 if task.n_rows > _ROWS_FOR_ONE_FOLD else None]
     folds = [(task.subset(train), task.subset(held)) for train, held in splits]
 
     def held_out_costs(job: tuple[int, tuple[Task, Task]]) -> Array:
@@ -57,6 +59,6 @@ def held_out_by_logistic_regression(task: Task) -> HeldOut:
 
     C = choose_C(replace(task, cost=FormulaCost("f1", label_names=task.cost.label_names)), fit, "logistic")
     probabilities = task.Y.astype(np.float64)
-    for train, held in task.folds(3) if task.n_rows > 1 else ():
+    for train, held in task.folds(_FOLDS) if task.n_rows > 1 else ():
         probabilities[held] = fit(task.subset(train), C).marginals(task.X[held])
     return HeldOut(probabilities, task.Y, task.weights)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import labelcost as lc
+from labelcost.methods.base.task import Task
+from tests.synthetic import problem
+
+
+def held_out_costs(estimator, task, C):
+    """Each row's weighted cost when it is held out, by the public interface alone."""
+    costs = np.zeros(task.n_rows)
+    for train, held in task.folds(3):
+        model = estimator.set_params(C=C).fit(task.X[train], task.Y[train], task.weights[train])
+        costs[held] = task.weights[held] * task.cost.paired(task.Y[held], model.predict(task.X[held]))
+    return costs
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("method", [lc.ClassifierChain, lc.BinaryRelevance])
+def test_chosen_C_is_that_of_a_literal_search(method, seed):
+    X, Y = problem(150, seed=seed)
+    weights = np.random.default_rng(seed).choice([0.2, 5], len(X))
+    estimator = method(cost="hamming", random_state=seed)
+    C = estimator.fit(X, Y, weights).C_
+    task = Task(X, Y.astype(np.int8), weights, estimator.predictor_.cost, None, seed).canonical()
+    costs = {step: held_out_costs(estimator, task, C * 10 ** (step / 2)) for step in range(-2, 4)}
+    best = min(costs, key=lambda step: costs[step].sum())
+    if method is lc.BinaryRelevance:  # Logistic regression takes the smallest C within a standard error of the best.
+        extras = {step: of_rows - costs[best] for step, of_rows in costs.items()}
+        best = min(step for step, extra in extras.items() if extra.mean() <= extra.std() / np.sqrt(len(X)))
+    assert costs[best].sum() == pytest.approx(costs[0].sum())
+
+
+def test_a_given_C_is_kept():
+    assert lc.BinaryRelevance(C=3).fit(*problem()).C_ == 3
