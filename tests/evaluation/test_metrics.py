@@ -87,3 +87,21 @@ def test_calibration_sees_overconfidence():
     Y = (rng.random(honest.shape) < honest).astype(np.int8)
     assert Calibration.measure(Y, honest).error < 0.01
     assert Calibration.measure(Y, honest.round()).error == approx(0.25, abs=0.01)
+
+
+def test_bill_shares_a_row_by_what_each_mistake_costs_alone():
+    misses, false_alarms = get_cost("(3*fn + fp)**2").itemise(np.array([[1, 0]]), np.array([[0, 1]]))
+    assert (misses[0], false_alarms[1]) == approx((16 * 0.9, 16 * 0.1))
+
+
+@pytest.mark.parametrize("spec", ["hamming", "micro_f1"])
+def test_bootstrap_interval_is_around_the_weighted_mean(spec):
+    Y, P, _ = answers(4, n_rows=300)
+    cost, weights = get_cost(spec).bind("abcde"), 0.01 + (Y == P).all(axis=1)
+    low, high = bootstrap_interval(cost, Y, P, weights)
+    assert low < cost.mean(Y, P, weights) < high < cost.mean(Y, P) / 2
+
+
+def test_a_label_that_training_never_saw_has_the_mean_price():
+    cost = get_cost(Prices(miss=[2, 4])).bind("ab").extended(["new"])
+    assert cost.paired([0, 0, 1], [0, 0, 0]) == approx([3])

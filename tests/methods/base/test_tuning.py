@@ -23,12 +23,15 @@ def test_chosen_C_is_that_of_a_literal_search(method, seed):
     estimator = method(cost="hamming", random_state=seed)
     C = estimator.fit(X, Y, weights).C_
     task = Task(X, Y.astype(np.int8), weights, estimator.predictor_.cost, None, seed).canonical()
-    costs = {step: held_out_costs(estimator, task, C * 10 ** (step / 2)) for step in range(-2, 4)}
-    best = min(costs, key=lambda step: costs[step].sum())
+    usual = 10 if method is lc.BinaryRelevance else 0.3
+    best, costs = round(2 * np.log10(usual / task.inputs.mean_squared_norm / np.median(weights))), {}
+    while untried := [step for step in (best, best + 1, best - 1) if step not in costs]:
+        costs |= {step: held_out_costs(estimator, task, 10 ** (step / 2)) for step in untried}
+        best = min(costs, key=lambda step: costs[step].sum())
     if method is lc.BinaryRelevance:  # Logistic regression takes the smallest C within a standard error of the best.
         extras = {step: of_rows - costs[best] for step, of_rows in costs.items()}
         best = min(step for step, extra in extras.items() if extra.mean() <= extra.std() / np.sqrt(len(X)))
-    assert costs[best].sum() == pytest.approx(costs[0].sum())
+    assert 2 * np.log10(C) == pytest.approx(best)
 
 
 def test_a_given_C_is_kept():

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+import labelcost as lc
+from labelcost.decision import best_constant
+from labelcost.decision.stand_ins import HeldOut, stand_ins_for
+
+
+@pytest.mark.parametrize("average", ["micro", "macro"])
+def test_each_threshold_is_half_the_f1_that_it_reaches(average):
+    rng = np.random.default_rng(0)
+    probabilities = rng.random((20_000, 3)) ** [1, 4, 12] * [1, 0.6, 0.3]
+    Y = (rng.random(probabilities.shape) < probabilities).astype(np.int8)
+    cost = lc.get_cost(f"{average}_f1").bind("abc")
+    (prices,) = stand_ins_for(cost, lambda: HeldOut(probabilities, Y, np.ones(len(Y)))).values()
+    reached = f1_score(Y, lc.decide(probabilities, prices).labels, average="micro" if average == "micro" else None)
+    assert prices.price_table[1][0] == pytest.approx(reached / 2, abs=0.01)
+
+
+def test_best_constant_follows_the_weights():
+    assert best_constant([[1, 0], [0, 1], [0, 1]], "hamming", sample_weight=np.array([3, 1, 1])).tolist() == [1, 0]
