@@ -83,7 +83,7 @@ def grow_tree(
                         cuts[c] = values[entry] * _uniform(state) ** 2
             for i in range(first, end if sparse_tries else first):
                 for entry in range(np.uintp(starts[rows[i]]), np.uintp(starts[rows[i] + 1])):
-                    c = np.intp(slot_of[columns[entry]]) - 1
+                    c = int(slot_of[columns[entry]]) - 1
                     if c >= 0 and (values[entry] > cuts[c]) != (cuts[c] < 0):  # Marked: not on the side of zero.
                         masks[i] |= 1 << c
                         counts[c] += 1
