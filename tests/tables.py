@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 from scipy import sparse
 
+from labelcost.features.batches import Request, read_batches
 from labelcost.features.reading import read_training
 from labelcost.io.options import ReadOptions
 
@@ -49,12 +50,21 @@ def dense(X):
     return X.toarray() if sparse.issparse(X) else X
 
 
+def encoded(examples):
+    result = examples.encoded()
+    return result.schema, result.X
+
+
 def fitted(source, labels="tags", **options):
-    return read_training(source, labels, ReadOptions(**options)).fit_schema()
+    return encoded(read_training(source, labels, ReadOptions(**options)))
+
+
+def batches(schema, source, labels=None, with_labels=False, **options):
+    return read_batches(schema, Request(source, ReadOptions(**options), with_labels or labels is not None, labels))
 
 
 def features(schema, source, **options):
-    return np.vstack([dense(batch.X) for batch in schema.batches(source, ReadOptions(**options))])
+    return np.vstack([dense(batch.X) for batch in batches(schema, source, **options)])
 
 
 def label_sets(training):

@@ -27,8 +27,8 @@ from .methods.filter_tree.estimators import UniformFilterTree as UniformFilterTr
 from .methods.neighbours.estimator import MLkNN as MLkNN
 from .methods.powerset.estimators import LabelPowerset as LabelPowerset
 from .methods.powerset.estimators import RAkEL as RAkEL
-from .store import load as load
-from .store import save as save
+from .tagger.saving import load as load
+from .tagger.saving import save as save
 from .tagger.tagger import Tagger as Tagger
 
 __version__: str

@@ -30,6 +30,10 @@ class Part:
         """A pickle holds the fields, and nothing that was cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
+    def current(self) -> "Part":
+        """What it opens as. A kind that is no longer written gives its successor."""
+        return self
+
     def require(self, condition: object, problem: str) -> None:
         if not condition:
             raise InputError(f"{self.kind}: {problem}")

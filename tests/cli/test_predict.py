@@ -11,6 +11,7 @@ from pytest import approx
 
 import labelcost as lc
 from tests.experiments.synthetic import dataset, write_arff
+from tests.tables import batches
 
 EXTRAS = "--probabilities --expected-cost --runner-up"
 
@@ -36,7 +37,7 @@ def test_expected_cost_and_runner_up_follow_from_the_probabilities(run):
 def test_every_format_holds_the_same_answers_over_several_blocks(run):
     table = pd.concat([pd.read_csv("new.csv")] * 70).assign(ticket_id=[f"{i:07}" for i in range(4200)])
     table.to_csv("many.csv", index=False)
-    assert len(list(lc.load("model.lcm").schema_.batches("many.csv"))) > 1
+    assert len(list(batches(lc.load("model.lcm").pipeline.schema, "many.csv"))) > 1
     for suffix in "csv", "jsonl", "parquet":
         assert not run(f"predict model.lcm many.csv {EXTRAS} -o out.{suffix}").stdout
     lines = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]

@@ -5,7 +5,7 @@ import pytest
 from labelcost import InputError
 from labelcost.features.reading import read_training
 from labelcost.io.options import ReadOptions
-from tests.tables import delimited, label_sets
+from tests.tables import batches, delimited, encoded, label_sets
 
 
 @pytest.fixture
@@ -70,9 +70,9 @@ def test_an_unknown_label_is_never_read_as_no(write, cell):
     path = write(f"n,a,b\n1,1,0\n2,{cell},1\n5,0,1\n")
     training = read_training(path, "a,b")
     assert training.Y.tolist() == [[1, 0], [0, 1]] and "1 of 3 rows" in training.notes[0]
-    schema, X = training.fit_schema()
+    schema, X = encoded(training)
     assert X.ravel().tolist() == [-1, 1]
-    assert next(schema.batches(path, with_labels=True)).known.tolist() == [True, False, True]
+    assert next(batches(schema, path, with_labels=True)).labels.complete.tolist() == [True, False, True]
 
 
 def test_unknown_tags_leave_their_row_out(read):
@@ -91,15 +91,15 @@ def test_a_column_that_is_unlikely_to_be_tags_gets_a_note(read):
 
 
 def test_a_tag_that_training_never_saw_is_reported_by_row(read, write):
-    schema, _ = read(["a|b", "food, drink|a"]).fit_schema()
-    batch = next(schema.batches(write('n,truth\n1,A;new\n2,"Food, drink"\n3,NEW\n'), labels="truth"))
-    assert batch.Y.tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 0]]
-    assert {tag: rows.tolist() for tag, rows in batch.unseen.items()} == {"new": [1, 0, 1]}
+    schema, _ = encoded(read(["a|b", "food, drink|a"]))
+    batch = next(batches(schema, write('n,truth\n1,A;new\n2,"Food, drink"\n3,NEW\n'), labels="truth"))
+    assert batch.labels.true.tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 0]]
+    assert {tag: rows.tolist() for tag, rows in batch.labels.unseen.items()} == {"new": [1, 0, 1]}
 
 
 def test_true_labels_may_come_in_the_other_layout(read, write):
-    schema, _ = read(["a", "b"]).fit_schema()
-    assert next(schema.batches(write("n,b,a\n1,1,0\n"), labels="b,a")).Y.tolist() == [[0, 1]]
+    schema, _ = encoded(read(["a", "b"]))
+    assert next(batches(schema, write("n,b,a\n1,1,0\n"), labels="b,a")).labels.true.tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 
 from labelcost import InputError
 from labelcost.columns import dates, numbers
-from labelcost.features.reading import read_training, summarise
-from tests.tables import delimited, features, fitted
+from labelcost.features.reading import read_training
+from labelcost.features.summary import summarise
+from tests.tables import delimited, encoded, features, fitted
 
 N = range(40)
 TAGS = [["a", "b", "a|b", "c", "b|c"][i % 5] for i in N]
@@ -87,11 +88,11 @@ def test_a_copy_of_the_labels_gets_a_note(copy):
 
 def test_an_index_that_pandas_saved_is_an_id(write):
     saved = pd.DataFrame({"n": [1.5, 2, 3], "tags": TAGS[:3]}, index=[40, 7, 900]).to_csv()
-    assert fitted(write(saved))[0].id_columns == ("1",)
+    assert fitted(write(saved))[0].ids == ("1",)
 
 
 def test_the_group_column_is_no_feature_and_an_empty_cell_is_its_own_group():
     frame = pd.DataFrame({"who": ["Acme", "", "ACME", "", "Zed"], "n": [1.5, 2, 3, 4, 5], "tags": TAGS[:5]})
     training = read_training(frame, "tags", group="who")
     assert training.groups.tolist() == [0, 1, 0, 2, 3]
-    assert training.fit_schema()[0].id_columns == ("who",)
+    assert encoded(training)[0].ids == ("who",)

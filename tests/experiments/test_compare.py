@@ -158,9 +158,9 @@ def test_a_table_reaches_a_worker_that_has_no_such_file(tmp_path):
     (tmp_path / "names").write_text("even\nodd\n")
     sent = read_sources(tmp_path / "t.csv", "2", ReadOptions(header=False, label_names=tmp_path / "names"))["t"]
     shutil.rmtree(tmp_path)
-    received, rows = pickle.loads(pickle.dumps(sent)), (np.arange(10), np.arange(10, 20))
+    received = pickle.loads(pickle.dumps(sent))
     assert received.data.label_names == ["even", "odd"]
-    np.testing.assert_array_equal(received.features(*rows), sent.features(*rows))
+    np.testing.assert_array_equal(received.data.encoded().X, sent.data.encoded().X)
 
 
 def test_version_1_folder_opens_and_none_of_its_runs_is_repeated(tmp_path, fits):

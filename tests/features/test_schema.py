@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from labelcost import InputError, LabelcostWarning
 from labelcost.features.reading import read_training
 from labelcost.io import streams, table
-from tests.tables import CLEAN, HEADER, ROWS, delimited, dense, features, fitted
+from tests.tables import CLEAN, HEADER, ROWS, batches, delimited, dense, encoded, features, fitted
 
 ARFF = (
     "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute n real\n@attribute c {r,g,b}\n@attribute s string\n@data\n"
@@ -22,7 +22,7 @@ ARFF = (
 def test_columns_are_matched_by_name_and_ids_pass_through(write):
     schema, X = fitted(write(CLEAN))
     path = write(delimited([["extra", *row[-2::-1]] for row in [HEADER, *ROWS]]))
-    (batch,) = pickle.loads(pickle.dumps(schema)).batches(path)
+    (batch,) = batches(pickle.loads(pickle.dumps(schema)), path)
     assert batch.X.dtype == np.float32 and batch.X.format == "csr" and batch.X.shape[1] == schema.n_features
     assert_array_equal(dense(batch.X), dense(X))
     assert batch.ids == {"ticket_id": [row[0] for row in ROWS]}
@@ -41,24 +41,24 @@ def test_new_categories_and_empty_cells_count_for_nothing(write):
 
 def test_one_column_of_text_keeps_its_commas_and_its_empty_cells(write):
     schema, _ = fitted(write(delimited([row[2::3] for row in [HEADER, *ROWS]])))
-    assert next(schema.batches(write('text\nlate, wet\n""\nlost, gone\n'))).preview == ["late, wet", "", "lost, gone"]
+    assert next(batches(schema, write('text\nlate, wet\n""\nlost, gone\n'))).preview == ["late, wet", "", "lost, gone"]
 
 
 def test_with_no_header_columns_keep_their_meaning_when_the_labels_are_absent(write):
     rows = [[row[5], row[2], row[0]] for row in ROWS]
     schema, X = fitted(write(delimited(rows, "\t"), "t.tsv"), 1, header=False)
     assert_array_equal(features(schema, write(delimited([row[1:] for row in rows]))), dense(X))
-    assert next(schema.batches(write("parcel late, wet\n", "new.txt"))).preview == ["parcel late, wet"]
+    assert next(batches(schema, write("parcel late, wet\n", "new.txt"))).preview == ["parcel late, wet"]
     with pytest.raises(InputError, match="4 columns"):
         features(schema, write("a,b,c,d\n"))
 
 
 def test_the_schema_learns_from_the_given_rows_only(write):
     training = read_training(write("n,c,tags\n1,a,x\n3,b,y\n8,c,x\n"), "tags")
-    schema, X = training.fit_schema([0, 1])
+    schema, X = encoded(training.take(np.arange(2)))
     assert isinstance(X, np.ndarray) and X.dtype == np.float32
     assert X.tolist() == [[-1, 1, 0], [1, 0, 1]]
-    assert training.transform(schema, np.array([False, False, True])).tolist() == [[6, 0, 0]]
+    assert schema.encode(training.take(np.array([2])).values).tolist() == [[6, 0, 0]]
 
 
 def test_training_settles_what_one_new_row_cannot(write):
@@ -88,7 +88,7 @@ def test_batches_keep_order_and_memory_does_not_grow_with_the_rows(write, monkey
     for copies in (50, 250):
         path, seen = write(delimited([HEADER, *ROWS * copies])), 0
         tracemalloc.start()
-        for batch in schema.batches(path):
+        for batch in batches(schema, path):
             assert batch.row_numbers[0] == seen + 1 and (batch.X[-len(ROWS) :] != X).nnz == 0
             seen += batch.X.shape[0]
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -100,7 +100,7 @@ def test_batches_keep_order_and_memory_does_not_grow_with_the_rows(write, monkey
 def test_arff_attributes_are_matched_by_name_and_value(write):
     schema, X = fitted(write(ARFF, "d.arff"), None)
     assert [each["role"] for each in schema.describe()] == ["text", "number", "category"]
-    assert dense(X)[:, 0].tolist() == [1, 3, 2]
+    assert dense(X)[:, -4].tolist() == [1, 3, 2]
     other = (
         "@relation r\n@attribute s string\n@attribute c {b,g}\n@attribute n real\n@data\n'five six seven eight',b,?\n"
     )
@@ -111,8 +111,52 @@ def test_arff_attributes_are_matched_by_name_and_value(write):
 
 def test_libsvm_features_keep_their_numbers_in_another_file(write):
     schema, _ = fitted(write("0 1:1\n1 3:1\n", "d.svm"), None)
-    (batch,) = schema.batches(write("1,4 2:5 9:1\n", "e.svm"), with_labels=True)
-    assert (dense(batch.X).tolist(), batch.Y.tolist(), list(batch.unseen)) == ([[0, 5, 0]], [[0, 1]], ["4"])
+    (batch,) = batches(schema, write("1,4 2:5 9:1\n", "e.svm"), with_labels=True)
+    assert (dense(batch.X).tolist(), batch.labels.true.tolist(), list(batch.labels.unseen)) == (
+        [[0, 5, 0]],
+        [[0, 1]],
+        ["4"],
+    )
+
+
+def test_a_model_of_a_table_reads_the_same_columns_from_arff(write):
+    schema, X = fitted(write("n,c,y\n1,r,1\n3,g,0\n,b,1\n"), "y")
+    assert_array_equal(features(schema, write(ARFF, "d.arff")), X)
+
+
+def test_blocks_say_what_each_feature_holds_and_features_have_names():
+    rows = [
+        {
+            "day": f"2024-03-{i + 1:02}",
+            "note": f"it was too late {i % 2}",
+            "vip": i % 2,
+            "age": i * i,
+            "plan": "ab"[i % 2],
+        }
+        | {"vector": [0.5, i], "tags": ["x"]}
+        for i in range(9)
+    ]
+    rows[0]["age"] = None
+    examples = read_training(rows, "tags")
+    schema, X = encoded(examples)
+    assert [(block.column, block.holds) for block in schema.blocks] == [
+        ("day", "measurements"),
+        ("note", "words"),
+        ("note", "words"),
+        ("vip", "flags"),
+        ("age", "measurements"),
+        ("age", "flags"),
+        ("plan", "flags"),
+        ("vector", "embedding"),
+    ]
+    assert [j for block in schema.blocks for j in range(X.shape[1])[block.features]] == list(range(X.shape[1]))
+    names = schema.feature_names(examples.values)
+    rows_with = {name: np.flatnonzero(column).tolist() for name, column in zip(names, dense(X).T, strict=True)}
+    assert (
+        rows_with["vip"] == rows_with["plan=b"] == rows_with["note: late 1"] == rows_with["note:  1 "] == [1, 3, 5, 7]
+    )
+    assert rows_with["age is missing"] == [0] and rows_with["day: Friday"] == [0, 7]
+    assert "note: ?" not in names
 
 
 def test_parts_that_disagree_with_themselves_are_refused(write):
@@ -133,7 +177,7 @@ def test_parts_that_disagree_with_themselves_are_refused(write):
 def test_csv_needs_none_of_the_slow_imports(write):
     program = (
         "import sys; from labelcost.features.reading import read_training;"
-        "read_training(sys.argv[1], 'tags').fit_schema();"
+        "read_training(sys.argv[1], 'tags').encoded();"
         "assert not {'sklearn', 'numba', 'polars', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, write(CLEAN)], check=True)

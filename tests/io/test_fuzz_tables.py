@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from labelcost import InputError
 from labelcost.features.reading import read_training
 from labelcost.io.records import Records
-from tests.tables import CLEAN, delimited, dense, label_sets
+from tests.tables import CLEAN, batches, delimited, dense, encoded, label_sets
 
 WORD = st.text("abcé0退-&/", min_size=2, max_size=4)
 PLAIN_TAG = st.lists(WORD, min_size=1, max_size=2).map(" ".join).filter(lambda tag: tag != "--")
@@ -62,6 +62,6 @@ def test_a_damaged_table_is_read_or_refused(path, edits):
         text = text[:at] + piece + text[at + length :]
     path.write_bytes(text.encode())
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
-        schema, X = read_training(path, "tags").fit_schema()
+        schema, X = encoded(read_training(path, "tags"))
         assert np.isfinite(dense(X)).all()
-        list(schema.batches(path, with_labels=True))
+        list(batches(schema, path, with_labels=True))

@@ -11,12 +11,12 @@ import zipfile
 import pytest
 
 from labelcost import InputError, limits
-from labelcost.features.reading import summarise
+from labelcost.features.summary import summarise
 
 CAPPED = """
 import json, resource, sys
 from labelcost import InputError
-from labelcost.features.reading import summarise
+from labelcost.features.summary import summarise
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for path, labels in json.loads(sys.argv[1]):

@@ -1,11 +1,14 @@
 import json
 import lzma
 
+import numpy as np
 import pytest
 
 from labelcost import InputError
-from labelcost.features.reading import read_training, summarise
+from labelcost.features.reading import read_training
+from labelcost.features.summary import summarise
 from labelcost.io.options import ReadOptions
+from tests.tables import encoded
 
 
 def test_every_format_sample_gives_the_counts_that_weka_or_scikit_learn_gave(shared_data):
@@ -28,4 +31,4 @@ def test_text_sets_read_as_they_are(shared_data, name, roles):
     lines = lzma.decompress(path.read_bytes()).splitlines()
     training = read_training(path, "2", ReadOptions(header=False))
     assert training.Y.sum(axis=1).tolist() == [len(set(line.split(b"\t")[1].split(b","))) for line in lines]
-    assert [each["role"] for each in training.fit_schema(range(500))[0].describe()] == roles
+    assert [each["role"] for each in encoded(training.take(np.arange(500)))[0].describe()] == roles

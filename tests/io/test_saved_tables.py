@@ -16,7 +16,19 @@ from numpy.testing import assert_allclose
 from labelcost import InputError
 from labelcost.features.reading import read_training
 from labelcost.io.options import ReadOptions
-from tests.tables import CLEAN, HEADER, ROWS, delimited, dense, features, fitted, label_sets, with_column
+from tests.tables import (
+    CLEAN,
+    HEADER,
+    ROWS,
+    batches,
+    delimited,
+    dense,
+    encoded,
+    features,
+    fitted,
+    label_sets,
+    with_column,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
 
@@ -86,7 +98,7 @@ FORMATS = {
 def assert_like_clean(source, write):
     schema, X = fitted(write(CLEAN, "clean.csv"))
     training = read_training(source, "tags")
-    own_schema, own_X = training.fit_schema()
+    own_schema, own_X = encoded(training)
     assert [each["role"] for each in own_schema.describe()] == ["id", "date", "text", "category", "number", "labels"]
     assert label_sets(training) == [set(each["tags"]) for each in RECORDS]
     assert_allclose(dense(own_X), dense(X), atol=1e-6)
@@ -117,7 +129,7 @@ def test_every_format_gives_the_same(write, variant):
 def test_a_doubt_is_named_with_the_option_that_settles_it(write, content, message, options):
     with pytest.raises(InputError, match=message):
         fitted(write(content))
-    assert len(fitted(write(content), **options)[0].label_names) == 2
+    assert len(fitted(write(content), **options)[0].labels.names) == 2
 
 
 @pytest.mark.parametrize(
@@ -150,7 +162,7 @@ def test_a_bad_json_line_is_named(write):
 def test_quotes_in_tab_separated_text_may_be_plain_text(write):
     texts = ['"No" he said', '"never closed', "plain words", '6" tall']
     path = write("t\ttags\n" + "".join(f"{text}\ta\n" for text in texts), "t.tsv")
-    assert next(fitted(path)[0].batches(path)).preview == texts
+    assert next(batches(fitted(path)[0], path)).preview == texts
 
 
 def test_two_sheets_with_tables_need_a_choice(write):

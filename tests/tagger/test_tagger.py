@@ -107,7 +107,7 @@ def test_misuse_names_the_way_out():
 def test_record_whose_parts_disagree_is_refused(tagger):
     other = quick().fit(TRAIN.drop(columns="channel"), "tags")
     with pytest.raises(lc.InputError, match="differ in features"):
-        replace(tagger.to_record(), schema=other.schema_)
+        replace(tagger.to_record(), schema=other.pipeline.schema)
 
 
 def test_bans_by_row_line_up_across_blocks():

@@ -37,7 +37,7 @@ def compare(
     sweep: str | None,
     jobs: int,
     as_json: bool,
-    reading: Any,
+    reading: dict[str, Any],
     **passed_on: Any,
 ) -> None:
     """Compare methods under costs, on the same random splits."""

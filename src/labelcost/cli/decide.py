@@ -15,15 +15,18 @@ from labelcost.cli.predict import expected_cost_option, lines_option, output_opt
 @runner_up_option
 @lines_option
 @options.reading_options((*options.FILE_FORM, "roles", "label_names"))
-def decide(probabilities: str, output: str | None, cost: str, as_json: bool, reading: Any, **extras: bool) -> None:
+def decide(
+    probabilities: str, output: str | None, cost: str, as_json: bool, reading: dict[str, Any], **extras: bool
+) -> None:
     """Turn any model's probabilities into cheapest label sets.
 
     PROBABILITIES is a table with a column for each label. Id columns are passed through.
     """
     from labelcost.io.answers import write_answers
+    from labelcost.io.options import ReadOptions
     from labelcost.tagger.answers import Extras, decide_answers
 
     check_data(probabilities, "decide")
     check_output(output, probabilities, cost)
-    answers = decide_answers(probabilities, reading, cost, Extras(**extras))
+    answers = decide_answers(probabilities, ReadOptions(**reading), cost, Extras(**extras))
     report_written(write_answers(answers, output, as_json), output)

@@ -26,23 +26,26 @@ def evaluate(
     report: str | None,
     jobs: int,
     as_json: bool,
-    reading: Any,
+    reading: dict[str, Any],
 ) -> None:
     """Measure a model on labelled rows.
 
     The labels are looked for where they were in training, unless --labels says otherwise.
     """
+    from labelcost.features.batches import Request
+    from labelcost.io.options import ReadOptions
     from labelcost.reporting.assessment_tables import criteria_table, label_table
     from labelcost.reporting.pages import require_extra
     from labelcost.reporting.report import write_report
     from labelcost.tagger.assess import assess
-    from labelcost.tagger.saved import SavedModel
+    from labelcost.tagger.pipeline import Pipeline
 
     check_model_and_data(model, data, "evaluate")
     check_output(report, model, data, cost)
     if report:
         require_extra()
-    assessment = assess(SavedModel.read(model), data, labels, reading, cost, jobs, for_report=bool(report))
+    request = Request(data, ReadOptions(**reading), labels=labels)
+    assessment = assess(Pipeline.read(model), request, cost, jobs, for_report=bool(report))
     summary = assessment.summary
     if as_json:
         say_json(summary)

@@ -18,12 +18,12 @@ _MOST_LINES = 30
 @options.labels_option
 @options.json_option
 @options.reading_options(options.FOR_TRAINING)
-def inspect(path: str, labels: str | None, as_json: bool, reading: Any) -> None:
+def inspect(path: str, labels: str | None, as_json: bool, reading: dict[str, Any]) -> None:
     """Show what a data file, a model or a results folder holds."""
-    from labelcost.features.reading import summarise
+    from labelcost.features.summary import summarise
     from labelcost.io.options import ReadOptions
     from labelcost.store import is_model_file
-    from labelcost.tagger.saved import SavedModel
+    from labelcost.tagger.pipeline import Pipeline
 
     check_exists(path)
     if os.path.isdir(path):
@@ -32,7 +32,7 @@ def inspect(path: str, labels: str | None, as_json: bool, reading: Any) -> None:
         show_comparison(ResultsFolder(path).read(), as_json)
         return
     is_model = os.path.isfile(path) and is_model_file(path)
-    facts = SavedModel.read(path).describe() if is_model else summarise(path, labels, ReadOptions(**reading))
+    facts = Pipeline.read(path).describe() if is_model else summarise(path, labels, ReadOptions(**reading))
     if as_json:
         say_json(facts)
     else:

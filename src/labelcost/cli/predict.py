@@ -26,16 +26,26 @@ runner_up_option = click.option("--runner-up", is_flag=True, help="Add the secon
 @lines_option
 @options.reading_options(options.FOR_PREDICTION)
 def predict(
-    model: str, data: str, output: str | None, cost: str | None, jobs: int, as_json: bool, reading: Any, **extras: bool
+    model: str,
+    data: str,
+    output: str | None,
+    cost: str | None,
+    jobs: int,
+    as_json: bool,
+    reading: dict[str, Any],
+    **extras: bool,
 ) -> None:
     """Give each row of DATA its cheapest label set."""
+    from labelcost.features.batches import Request
     from labelcost.io.answers import write_answers
+    from labelcost.io.options import ReadOptions
     from labelcost.tagger.answers import Extras, predict_answers
-    from labelcost.tagger.saved import SavedModel
+    from labelcost.tagger.pipeline import Pipeline
 
     check_model_and_data(model, data, "predict")
     check_output(output, model, data, cost)
-    answers = predict_answers(SavedModel.read(model), data, reading, cost, Extras(**extras), jobs)
+    request = Request(data, ReadOptions(**reading))
+    answers = predict_answers(Pipeline.read(model), request, Extras(**extras), cost, n_jobs=jobs)
     report_written(write_answers(answers, output, as_json), output)
 
 

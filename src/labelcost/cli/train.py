@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,6 +8,10 @@ from labelcost.cli.inspect import roles_table
 from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.printing import count, note, say, say_json
 from labelcost.errors import InputError
+
+if TYPE_CHECKING:
+    from labelcost.features.schema import Schema
+    from labelcost.methods.base.estimator import Estimator
 
 _SET_ELSEWHERE = {
     "cost": "--cost",
@@ -52,51 +56,48 @@ def train(
     group: str | None,
     seed: int,
     as_json: bool,
-    reading: Any,
+    reading: dict[str, Any],
     **method: Any,
 ) -> None:
     """Train on DATA, and estimate the cost on new rows.
 
     DATA is a table (CSV, TSV, JSON Lines, Parquet, xlsx), or an ARFF, LIBSVM or XMC file.
     """
-    from sklearn.base import clone
-
-    from labelcost.decision import prepare
     from labelcost.features.reading import read_training
     from labelcost.io.options import ReadOptions
-    from labelcost.store import save
+    from labelcost.store import write_part
     from labelcost.tagger.holdout import cost_on_held_out_rows, cost_out_of_fold, hold_out
-    from labelcost.tagger.tagger import Tagger
+    from labelcost.tagger.training import train_pipeline
 
     check_data(data, "train")
     check_output(output, data, cost, labels)
     estimator = _estimator(cost, seed, **method)
-    training = read_training(data, labels, ReadOptions(**reading), group)
-    prepare(estimator.cost, estimator.rules, training.label_names)
-    rows = hold_out(training, holdout, seed)
-    schema, X = training.fit_schema()
-    sizes = f"{count(len(training.Y), 'row')}, {count(len(training.label_names), 'label')}"
-    if not as_json:
-        say(f"{data}: {sizes}, {count(schema.n_features, 'feature')}.", roles_table(schema.describe()) + "\n")
-    for remark in training.notes:
-        note(f"Note: {remark}")
+    examples = read_training(data, labels, ReadOptions(**reading), group)
+    rows = hold_out(examples, holdout, seed)
+    facts: dict[str, Any] = {"rows": len(examples), "labels": examples.label_names}
 
-    fitted = clone(estimator).fit(X, training.Y, training.sample_weight, label_names=training.label_names)
-    del X
-    # Whoever loads the model has another machine, and wants no progress bars.
-    save(Tagger.of(schema, fitted.set_params(n_jobs=None, verbose=False)), output)
+    def show(schema: "Schema") -> None:
+        facts.update(features=schema.n_features, columns=schema.describe(), notes=examples.notes)
+        if not as_json:
+            sizes = count(len(examples), "row"), count(len(examples.label_names), "label")
+            say(
+                f"{data}: {', '.join(sizes)}, {count(schema.n_features, 'feature')}.",
+                roles_table(schema.describe()) + "\n",
+            )
+        for remark in examples.notes:
+            note(f"Note: {remark}")
+
+    pipeline = train_pipeline(estimator, examples, show)
+    write_part(pipeline.for_sharing(), output)
     note(f"Wrote {output}, trained on all rows.")
 
-    held_out = None
-    if rows is not None and holdout is None and group is None and hasattr(fitted, "held_out_cost_"):
-        held_out = cost_out_of_fold(fitted, training)
-    elif rows is not None:
-        note(f"Training again without {count(len(rows[1]), 'row')}, to estimate the cost. --holdout 0 skips this.")
-        held_out = cost_on_held_out_rows(estimator, training, rows)
+    held_out = cost_out_of_fold(pipeline, examples) if rows and holdout is None and group is None else None
+    if rows and not held_out:
+        note(f"Training again without {count(len(rows.held), 'row')}, to estimate the cost. --holdout 0 skips this.")
+        held_out = cost_on_held_out_rows(estimator, examples, rows)
     if as_json:
         result = {"model": output, "method": method["method"], "cost_name": str(estimator.cost), "held_out": held_out}
-        result |= {"rows": len(training.Y), "labels": training.label_names, "features": schema.n_features}
-        say_json(result | {"columns": schema.describe(), "notes": training.notes})
+        say_json(result | facts)
     elif held_out:
         where = f"{count(held_out['rows'], 'row')}{', out of fold' if held_out['out_of_fold'] else ''}"
         say(against_constant(f"Held-out cost on {where}", str(estimator.cost), held_out))
@@ -104,7 +105,9 @@ def train(
         note("There are too few rows to hold any out, so the cost on new rows is unknown.")
 
 
-def _estimator(cost: str, seed: int, method: str, params: tuple[str, ...], effort: str | None, jobs: int) -> Any:
+def _estimator(
+    cost: str, seed: int, method: str, params: tuple[str, ...], effort: str | None, jobs: int
+) -> "Estimator":
     from labelcost.costs import get_cost
     from labelcost.methods.settings import parse_settings
     from labelcost.methods.table import get_method

@@ -4,15 +4,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.columns.labels import UNKNOWN, Labels
 from labelcost.columns.tags import SEPARATORS, find_separators, listed_tags, split_tags
 from labelcost.errors import InputError, listing
-from labelcost.io.arff.file import UNKNOWN
 from labelcost.io.cells import MISSING, NAN, NULL, texts
 from labelcost.io.files import PathLike
 from labelcost.io.label_spec import NO, YES, check_label_count
@@ -24,14 +23,6 @@ _UNKNOWN_TAGS = ("?", "nan", "NaN", "#N/A")
 _BLANK = 2
 _MEANINGS = dict.fromkeys(MISSING, UNKNOWN) | dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 _MEANINGS |= dict.fromkeys(("", "-", "–", "—"), _BLANK)
-
-
-@dataclass(frozen=True)
-class Labels:
-    """`Y` is (n, K) of 0, 1 and UNKNOWN. `unseen` marks the rows of each tag that is none of the K."""
-
-    Y: Array
-    unseen: dict[str, Array] = field(default_factory=dict)
 
 
 def tag_key(keep_case: bool) -> Callable[[str], str]:
@@ -102,13 +93,13 @@ def learn_tags(column: Column, separator: str | None, keep_case: bool) -> tuple[
 
 
 def read_tags(
-    column: Column, index: dict[str, int], n_labels: int, separators: Sequence[str], keep_case: bool
+    column: Column, index: dict[str, int], names: tuple[str, ...], separators: Sequence[str], keep_case: bool
 ) -> Labels:
     """`index` gives each known tag's label. Text that is no known tag is also split at the usual separators."""
     cells, key = texts(column.cells), tag_key(keep_case)
     distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     codes = np.array([distinct[cell] for cell in cells])
-    table = np.zeros((len(distinct), n_labels), np.int8)
+    table = np.zeros((len(distinct), len(names)), np.int8)
     others: dict[str, tuple[str, list[int]]] = {}
     every = [*separators, *SEPARATORS]
     parse = partial(split_tags, separators=every, is_whole=lambda text: key(text) in index)
@@ -127,7 +118,7 @@ def read_tags(
     # A column of lists has [] to say "no tags", so there a null says something else.
     absent = (NAN, NULL) if any(cell[:1] == "[" for cell in distinct) else (NAN, NAN)
     Y[[cell is absent[0] or cell is absent[1] for cell in cells]] = UNKNOWN
-    return Labels(Y, {tag: np.isin(codes, found).astype(np.int8) for tag, found in others.values()})
+    return Labels(names, Y, {tag: np.isin(codes, found).astype(np.int8) for tag, found in others.values()})
 
 
 def read_label_names(source: PathLike | Sequence[str]) -> list[str]:

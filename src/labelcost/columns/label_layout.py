@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from labelcost.columns.checks import require_names
 from labelcost.columns.label_cells import (
     FlagReader,
-    Labels,
     learn_tags,
     looks_like_flags,
     read_label_names,
     read_tags,
     tag_key,
 )
+from labelcost.columns.labels import Labels
 from labelcost.errors import InputError, listing
 from labelcost.io.cells import NAN, texts
-from labelcost.io.label_spec import LabelSpec, label_columns
+from labelcost.io.label_spec import LabelSpec, check_label_count, label_columns
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
 from labelcost.io.table import Chunk, Column, Table
@@ -44,6 +44,8 @@ class LabelLayout(Part, kind="features.labels"):
     def reader(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Callable[[Chunk], Labels]:
         """Reads these labels from another table, which may keep them elsewhere (`spec`), or in the other layout."""
         index = NameIndex(table.names)
+        if table.labels:
+            spec = table.labels
         if spec is None:
             found = [index.find(name, table.name, "for the true labels (--labels)") for name in self.columns]
         else:
@@ -57,7 +59,7 @@ class LabelLayout(Part, kind="features.labels"):
         def read(chunk: Chunk) -> Labels:
             Y = flags.read([table.column(chunk, i) for i in own + others])
             extra = {table.names[i]: (Y[:, k] == 1).astype(Y.dtype) for k, i in enumerate(others, len(own))}
-            return Labels(Y[:, : len(own)], {name: rows for name, rows in extra.items() if rows.any()})
+            return Labels(self.names, Y[:, : len(own)], {name: rows for name, rows in extra.items() if rows.any()})
 
         return read
 
@@ -67,29 +69,32 @@ class LabelLayout(Part, kind="features.labels"):
         if self.numbered:
             index |= {str(k): k for k in range(len(self.names))}
         separators = [options.tag_separator] if options.tag_separator else self.separators
-        return read_tags(column, index, len(self.names), separators, self.keep_case)
+        return read_tags(column, index, self.names, separators, self.keep_case)
 
 
 def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[str]) -> tuple[LabelLayout, Labels]:
-    if len(columns) > 1 or (looks_like_flags(columns[0]) and not options.label_names and not options.tag_separator):
+    column, numbered = columns[0], bool(options.label_names or columns[0].levels)
+    if len(columns) > 1 or (not numbered and not options.tag_separator and looks_like_flags(column)):
+        check_label_count(len(columns), column.source.rpartition(",")[0], len(column.places))
         if options.label_names is not None:
             raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
         Y = FlagReader().read(columns)
         if Y.min() == 0 and any(cell is NAN for column in columns for cell in texts(column.cells)):
             notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
-        return LabelLayout(tuple(column.name for column in columns)), Labels(Y)
-    column = columns[0]
+        layout = LabelLayout(tuple(column.name for column in columns))
+        return layout, Labels(layout.names, Y)
     names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
     notes += tag_notes
-    if options.label_names is not None:
-        names = read_label_names(options.label_names)
-    layout = LabelLayout(tuple(names), column.name, tuple(separators), options.keep_case, bool(options.label_names))
+    if numbered:
+        names = list(column.levels) if options.label_names is None else read_label_names(options.label_names)
+        check_label_count(len(names), column.source.rpartition(",")[0], len(column.places))
+    layout = LabelLayout(tuple(names), column.name, tuple(separators), options.keep_case, numbered)
     labels = layout.tags(column, options)
     if labels.unseen:
         raise InputError(
             f"{column.where(int(next(iter(labels.unseen.values())).argmax()))}: --label-names has no name for "
             f"{listing(labels.unseen)}. Its {len(names)} names are for the tags 0 to {len(names) - 1}."
         )
-    if (labels.Y == 1).sum() < 1.2 * len(names) and len(names) >= 20:
+    if not numbered and labels.true.sum() < 1.2 * len(names) and len(names) >= 20:
         notes.append(f'Nearly every tag in "{column.name}" occurs only once. Check --labels and --tag-separator.')
     return layout, labels

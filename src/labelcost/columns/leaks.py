@@ -8,9 +8,9 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.columns.label_cells import FlagReader, looks_like_flags
 from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.labels import Labels
 from labelcost.columns.values import take
 from labelcost.errors import InputError
-from labelcost.io.arff.file import UNKNOWN
 from labelcost.io.cells import texts
 from labelcost.io.options import ReadOptions
 from labelcost.io.table import Column
@@ -19,12 +19,12 @@ _SAMPLE = 500
 _AGREEMENT = 0.98
 
 
-def leak_notes(columns: Sequence[Column], roles: Sequence[str], layout: LabelLayout, Y: Array) -> list[str]:
-    known = np.flatnonzero((Y != UNKNOWN).all(axis=1))
+def leak_notes(columns: Sequence[Column], roles: Sequence[str], layout: LabelLayout, labels: Labels) -> list[str]:
+    Y, known = labels.true, np.flatnonzero(labels.complete)
     rows = known[:: 1 + len(known) // _SAMPLE]
     notes = []
     for column, role in zip(columns, roles, strict=True):
-        if role not in ("embedding", "date") and len(rows) > 3:
+        if role not in ("embedding", "date", "bundle") and len(rows) > 3:
             sample = replace(column, cells=texts(take(column.cells, rows)), places=column.places[rows])
             if copied := _copied(sample, layout, Y[rows]):
                 notes.append(
@@ -46,7 +46,7 @@ def _copied(column: Column, layout: LabelLayout, Y: Array) -> str | None:
         tags = layout.tags(column, ReadOptions())
     except InputError:
         return None
-    found = tags.Y == 1
+    found = tags.cells == 1
     # Some of the labels count as a copy too, such as a "main tag" column.
     true = (found <= Y).all(axis=1) & found.any(axis=1)
     return "the labels" if true.sum() >= max(2, _AGREEMENT * Y.any(axis=1).sum()) else None

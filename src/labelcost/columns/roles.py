@@ -8,6 +8,7 @@ import numpy as np
 from labelcost.columns.dates import is_date, serial_readings
 from labelcost.columns.numbers import is_numeral
 from labelcost.columns.values import number_list
+from labelcost.io.bundle import Bundle
 from labelcost.io.cells import MISSING, texts
 from labelcost.io.names import NameIndex
 from labelcost.io.table import Column
@@ -30,6 +31,8 @@ def is_id_name(name: str) -> bool:
 
 
 def infer_role(column: Column) -> str:
+    if isinstance(column.cells, Bundle):
+        return "bundle"
     if isinstance(column.cells, np.ndarray):
         if column.cells.ndim == 2:
             return "embedding"

@@ -21,10 +21,15 @@ def read_values(
     """`sizes` are the lengths that embeddings had in training."""
     having = {role: [c for c, own in zip(columns, roles, strict=True) if own == role] for role in ("number", "date")}
     parsed = {"number": iter(notation.numbers(having["number"])), "date": iter(notation.dates(having["date"]))}
-    return [
-        next(parsed[role]) if role in parsed else _vectors(column, size) if role == "embedding" else texts(column.cells)
-        for column, role, size in zip(columns, roles, sizes or [None] * len(columns), strict=True)
-    ]
+
+    def values(column: Column, role: str, size: int | None) -> Any:
+        if role in parsed:
+            return next(parsed[role])
+        return (
+            _vectors(column, size) if role == "embedding" else column.cells if role == "bundle" else texts(column.cells)
+        )
+
+    return list(map(values, columns, roles, sizes or [None] * len(columns)))
 
 
 def take(values: Any, rows: Array | None) -> Any:
@@ -33,12 +38,12 @@ def take(values: Any, rows: Array | None) -> Any:
     return [values[row] for row in rows.tolist()] if isinstance(values, list) else values[rows]
 
 
-def previews(columns: Sequence[Column], roles: Sequence[str], n_rows: int) -> list[str]:
-    """A line by which a person knows each row: its text, or else its first few cells."""
+def previews(columns: Sequence[Column], roles: Sequence[str], places: Sequence[str]) -> list[str]:
+    """A line by which a person knows each row: its text, or else its first few cells, or else its place."""
     prose = [texts(column.cells) for column, role in zip(columns, roles, strict=True) if role == "text"]
-    plain = [column for column, role in zip(columns, roles, strict=True) if role != "embedding"][:4]
+    plain = [column for column, role in zip(columns, roles, strict=True) if role not in ("embedding", "bundle")][:4]
     shown = prose or [[f"{column.name}: {cell}" for cell in texts(column.cells)] for column in plain]
-    lines = [" · ".join(filter(None, cells)) for cells in zip(*shown, strict=True)] if shown else [""] * n_rows
+    lines = [" · ".join(filter(None, cells)) for cells in zip(*shown, strict=True)] if shown else places
     return [line if len(line) <= _PREVIEW_LENGTH else line[: _PREVIEW_LENGTH - 1] + "…" for line in lines]
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from labelcost.costs import get_cost
 from labelcost.demo.tickets import write_missing_files
 from labelcost.evaluation.assessment import Assessment
+from labelcost.features.batches import Request
 from labelcost.methods.table import get_method
-from labelcost.store import save
 from labelcost.tagger.assess import assess
-from labelcost.tagger.saved import SavedModel
+from labelcost.tagger.saving import save
 from labelcost.tagger.tagger import Tagger
 
 
@@ -22,8 +22,8 @@ def run_demo(folder: Path) -> dict[str, Any]:
     for name, cost in {"hamming": get_cost("hamming"), "costs.toml": prices}.items():
         # The lightest method, since a first run must compile whatever it uses.
         tagger = Tagger(cost, estimator=get_method("br").build(C=1.0), random_state=0)
-        record = tagger.fit(folder / "tickets.csv", labels="tags").to_record()
-        results[name] = assess(SavedModel(record.estimator, record.schema), folder / "last-month.csv", for_report=True)
+        pipeline = tagger.fit(folder / "tickets.csv", labels="tags").pipeline
+        results[name] = assess(pipeline, Request(folder / "last-month.csv"), for_report=True)
     save(tagger, folder / "demo.lcm")
 
     blind, aware = results.values()

@@ -18,6 +18,9 @@ from labelcost.experiments.folder import failure
 from labelcost.experiments.keys import plain
 from labelcost.experiments.protocol import Split, draw_split
 from labelcost.experiments.sources import Source
+from labelcost.features.examples import Encoded
+from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.training import fit_pipeline
 from labelcost.threads import one_blas_thread
 
 Outcomes: TypeAlias = dict[str, Record]
@@ -64,50 +67,46 @@ class Job:
     def _test(self, source: Source, split: Split) -> Iterator[tuple[str, Record]]:
         candidates = self.entrant.candidates()
         winners = self._choose(source, split, candidates)
-        X_train, X_test = source.features(split.train, split.test)
-        Y, seen = source.data.Y, split.train[:_TRAINING_ROWS_SCORED]
+        train, test = source.data.take(split.train).encoded(), source.data.take(split.test)
+        seen, X_test = source.data.take(split.train[:_TRAINING_ROWS_SCORED]), train.schema.encode(test.values)
         for winner in sorted(set(winners.values())):
             start = time.perf_counter()
-            model = self._fit(source, X_train, split.train, candidates[winner])
+            model = self._fit(train, candidates[winner])
             fit_seconds = time.perf_counter() - start
             won = [(key, cost) for key, cost in self.costs.items() if winners[key] == winner]
             for number, (key, cost) in enumerate(won):
                 if self.redecide or number == 0:
                     # Training rows first, so that loading compiled code is not timed as prediction.
-                    on_seen = self._predict(model, X_train[: len(seen)], cost)
+                    on_seen = self._predict(model, train.X[: len(seen)], cost)
                     start = time.perf_counter()
                     predicted = self._predict(model, X_test, cost)
                     predict_seconds = time.perf_counter() - start
                 outcome = {
                     "predict_seconds": predict_seconds,
                     "fit_seconds": fit_seconds,
-                    "test_cost": _mean(cost, source, split.test, predicted),
-                    "train_cost": _mean(cost, source, seen, on_seen),
+                    "test_cost": cost.mean(test.Y, predicted, test.weights),
+                    "train_cost": cost.mean(seen.Y, on_seen, seen.weights),
                     "chosen": plain(candidates[winner]),
                     "error": None,
                 }
-                yield key, outcome | criteria(Y[split.test], predicted, source.weights(split.test))
+                yield key, outcome | criteria(test.Y, predicted, test.weights)
 
     def _choose(self, source: Source, split: Split, candidates: list[dict[str, Any]]) -> dict[str, int]:
         """For each cost, the candidate that is cheapest on validation rows."""
         totals = np.zeros((len(self.costs), len(candidates)))
-        for train, held in split.validation if len(candidates) > 1 else ():
-            X_train, X_held = source.features(train, held)
+        for train_rows, held_rows in split.validation if len(candidates) > 1 else ():
+            train, held = source.data.take(train_rows).encoded(), source.data.take(held_rows)
+            X_held = train.schema.encode(held.values)
             for j, candidate in enumerate(candidates):
-                model = self._fit(source, X_train, train, candidate)
+                model = self._fit(train, candidate)
                 for i, cost in enumerate(self.costs.values()):
-                    totals[i, j] += _mean(cost, source, held, self._predict(model, X_held, cost))
+                    totals[i, j] += cost.mean(held.Y, self._predict(model, X_held, cost), held.weights)
         return dict(zip(self.costs, totals.argmin(axis=1).tolist(), strict=True))
 
-    def _fit(self, source: Source, X: Matrix, rows: Array, candidate: dict[str, Any]) -> Any:
+    def _fit(self, train: Encoded, candidate: dict[str, Any]) -> Pipeline:
         seed = np.random.RandomState([self.seed, self.split, 1]).randint(2**31 - 1)
         defaults = {"random_state": int(seed)} | ({} if self.trained_for is None else {"cost": self.trained_for})
-        model = self.entrant.build(**(defaults | self.entrant.params | candidate))
-        return model.fit(X, source.data.Y[rows], source.weights(rows), label_names=list(source.data.label_names))
+        return fit_pipeline(self.entrant.build(**(defaults | self.entrant.params | candidate)), train)
 
-    def _predict(self, model: Any, X: Matrix, cost: Cost) -> Array:
-        return model.predict(X, cost=cost) if self.redecide else model.predict(X)
-
-
-def _mean(cost: Cost, source: Source, rows: Array, predicted: Array) -> float:
-    return float(cost.mean(source.data.Y[rows], predicted, sample_weight=source.weights(rows)))
+    def _predict(self, model: Pipeline, X: Matrix, cost: Cost) -> Array:
+        return model.predictor.predict(X, cost if self.redecide else None)

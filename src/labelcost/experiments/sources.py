@@ -1,8 +1,7 @@
-"""The data sets of a comparison: their names, fingerprints and splits."""
+"""The data sets of a comparison: their names, examples and fingerprints."""
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,14 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
 from labelcost.columns.label_cells import read_label_names
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.labels import Labels
 from labelcost.errors import InputError, warn
 from labelcost.experiments.keys import digest
-from labelcost.features.dataset import Dataset, read_dataset
+from labelcost.features.dataset import Dataset, as_dataset
+from labelcost.features.examples import Examples
 from labelcost.features.reading import read_training
-from labelcost.features.training import Training
-from labelcost.io.formats import file_format
+from labelcost.io.bundle import BUNDLE, Bundle
+from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import unpacked_name
 
@@ -26,74 +27,47 @@ from labelcost.io.streams import unpacked_name
 @dataclass(frozen=True, eq=False)
 class Source:
     fingerprint: str
-    data: Dataset | Training
-
-    def features(self, train: Array, test: Array) -> tuple[Matrix, Matrix]:
-        if isinstance(self.data, Dataset):
-            return self.data.X[train], self.data.X[test]
-        # A table's vocabulary and categories are learned, so they too must not see the test rows.
-        schema, X = self.data.fit_schema(train)
-        return X, self.data.transform(schema, test)
-
-    def weights(self, rows: Array) -> Array | None:
-        return None if self.data.sample_weight is None else self.data.sample_weight[rows]
+    data: Examples
 
 
-@dataclass(frozen=True, eq=False)
-class _TableSource(Source):
-    """A `Training` cannot be pickled, so a table travels to a worker as the bytes of its file."""
-
-    file_name: str
-    content: bytes
-    labels: Any
-    options: ReadOptions
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _read_again, (self.fingerprint, self.file_name, self.content, self.labels, self.options)
-
-
-def _read_again(fingerprint: str, file_name: str, content: bytes, labels: Any, options: ReadOptions) -> Source:
-    with tempfile.TemporaryDirectory(prefix="labelcost-") as folder:
-        Path(folder, file_name).write_bytes(content)
-        table = read_training(Path(folder, file_name), labels, options)
-    return _TableSource(fingerprint, table, file_name, content, labels, options)
-
-
-def read_sources(data: Any, labels: Any, options: ReadOptions) -> dict[str, Source]:
+def read_sources(data: Any, labels: LabelSpec, options: ReadOptions) -> dict[str, Source]:
     if not isinstance(data, Mapping):
         items = list(data) if isinstance(data, list | tuple) else [data]
         stems = [unpacked_name(item).stem if _is_path(item) else f"data {i + 1}" for i, item in enumerate(items)]
         clash = len(set(stems)) < len(stems)
         data = {str(item) if clash and _is_path(item) else stem: item for stem, item in zip(stems, items, strict=True)}
-    return {str(name): _read(item, labels, options) for name, item in data.items()}
+    return {
+        str(name): _of_file(Path(item), labels, options) if _is_path(item) else _of_dataset(str(name), item)
+        for name, item in data.items()
+    }
 
 
-def _read(item: Any, labels: Any, options: ReadOptions) -> Source:
-    if _is_path(item) and file_format(item) not in ("arff", "libsvm"):
-        return _read_table(Path(item), labels, options)
-    if _is_path(item):
-        item = read_dataset(item, labels)
-    if not isinstance(item, Dataset):
-        raise InputError(f"compare takes paths and labelcost.Dataset objects, not a {type(item).__name__}.")
-    X = item.X.tocsr() if sparse.issparse(item.X) else np.asarray(item.X)
-    Y = np.asarray(item.Y.toarray() if hasattr(item.Y, "toarray") else item.Y)
+def _of_dataset(name: str, data: Dataset) -> Source:
+    if not isinstance(data, Dataset):
+        raise InputError(f"compare takes paths and labelcost.Dataset objects, not a {type(data).__name__}.")
+    X = data.X.tocsr() if sparse.issparse(data.X) else np.asarray(data.X)
+    Y = np.asarray(data.Y.toarray() if hasattr(data.Y, "toarray") else data.Y)
     if Y.ndim != 2 or X.shape[0] != len(Y) or not np.isin(Y, (0, 1)).all():
         raise InputError(f"Y must be a matrix of 0 and 1 with a row for each of the {X.shape[0]:,} rows of X.")
-    weights = None if item.sample_weight is None else np.asarray(item.sample_weight, dtype=float)
-    dataset = Dataset(X, Y.astype(np.int8), list(item.label_names), item.feature_names, weights)
-    return Source(digest([X, dataset.Y, dataset.label_names, weights]), dataset)
+    weights = None if data.sample_weight is None else np.asarray(data.sample_weight, dtype=float)
+    labels = Labels(tuple(map(str, data.label_names)), Y.astype(np.int8))
+    examples = Examples(name, {BUNDLE: "bundle"}, {BUNDLE: Bundle(X, name)}, LabelLayout(labels.names), labels, weights)
+    return Source(digest([X, labels.cells, data.label_names, weights]), examples)
 
 
-def _read_table(path: Path, labels: Any, options: ReadOptions) -> Source:
+def _of_file(path: Path, labels: LabelSpec, options: ReadOptions) -> Source:
     if options.label_names is not None:
         options = replace(options, label_names=read_label_names(options.label_names))
-    table, content = read_training(path, labels, options), path.read_bytes()
-    for note in table.notes:
+    examples = read_training(path, labels, options)
+    for note in examples.notes:
         warn(f"{path}: {note}")
-    reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
-    fingerprint = digest([hashlib.sha256(content).hexdigest(), reading, list(table.label_names), table.Y])
-    return _TableSource(fingerprint, table, path.name, content, labels, options)
+    if list(examples.values) == [BUNDLE]:  # So that such a file and its `Dataset` share their runs.
+        content = [as_dataset(examples).X, examples.labels.cells, examples.labels.names, examples.weights]
+    else:
+        reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
+        content = [hashlib.sha256(path.read_bytes()).hexdigest(), reading, examples.labels.names, examples.labels.cells]
+    return Source(digest(content), examples)
 
 
-def _is_path(item: Any) -> bool:
+def _is_path(item: object) -> bool:
     return isinstance(item, str | os.PathLike)

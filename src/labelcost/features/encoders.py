@@ -15,14 +15,18 @@ from labelcost.io.label_spec import NO, YES
 from labelcost.io.names import fold
 from labelcost.io.numerals import starts
 from labelcost.parts import Part
+from labelcost.provenance import Holds
 
 _MOST_LEVELS = 1000
 _FEW_LEVELS = 50
+_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # From 1970-01-01 on.
 _FURTHEST = 20.0  # Standard deviations. One slip of the keyboard must not outweigh the rest of its row.
 
 
 @dataclass(frozen=True, eq=False)
-class Featuriser(Part):
+class Encoder(Part):
+    """Turns the values of the column `name` into features."""
+
     role: ClassVar[str]
     name: str
 
@@ -30,21 +34,46 @@ class Featuriser(Part):
         self.require(isinstance(self.name, str), "name is not text")
 
     @property
-    def width(self) -> int:
+    def contents(self) -> list[tuple[Holds, int]]:
+        """What its features hold, run by run, with the width of each."""
         raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return sum(width for _, width in self.contents)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether its features are too many to hold densely."""
+        return False
 
     def encode(self, values: Any) -> Matrix:
         raise NotImplementedError
 
+    def feature_names(self, values: Any) -> list[str]:
+        """A name for each feature. Words are stored only as hashes, so they are named from the `values` at hand."""
+        raise NotImplementedError
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [described(self.name, self.role, self.width)]
+
+
+def described(name: str, role: str, features: int = 0) -> dict[str, Any]:
+    return {"name": name, "role": role, "features": features}
+
 
 @dataclass(frozen=True, eq=False)
-class Number(Featuriser, kind="features.number"):
-    """A missing number is the mean and, if training had any, is marked in a second column."""
+class Number(Encoder, kind="features.number"):
+    """A missing number is the mean and, if training had any, is marked in a second feature.
+
+    A column of 0 and 1 `is_flag`, and stays as it is: standardising would make much of a rare one.
+    """
 
     role: ClassVar[str] = "number"
     centre: float
     spread: float
     marks_missing: bool
+    is_flag: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -53,18 +82,23 @@ class Number(Featuriser, kind="features.number"):
 
     @classmethod
     def fit(cls, name: str, values: Array) -> "Number":
-        return cls(name, *_scale(values), bool(np.isnan(values).any()))
+        missing = np.isnan(values)
+        is_flag = bool(((values == 0) | (values == 1) | missing).all())
+        return cls(name, *((0.0, 1.0) if is_flag else _scale(values)), bool(missing.any()), is_flag)
 
     @property
-    def width(self) -> int:
-        return 1 + self.marks_missing
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("flags" if self.is_flag else "measurements", 1), ("flags", int(self.marks_missing))]
+
+    def feature_names(self, values: Any) -> list[str]:
+        return [self.name, f"{self.name} is missing"][: self.width]
 
     def encode(self, values: Any) -> Matrix:
         return np.column_stack([_standardised(values, self.centre, self.spread), np.isnan(values)][: self.width])
 
 
 @dataclass(frozen=True, eq=False)
-class Date(Featuriser, kind="features.date"):
+class Date(Encoder, kind="features.date"):
     """The time since training's mean date, the season, the day of the week and the time of day."""
 
     role: ClassVar[str] = "date"
@@ -82,8 +116,14 @@ class Date(Featuriser, kind="features.date"):
         return cls(name, *_scale(values), bool((values % 1 > 0).any()))
 
     @property
-    def width(self) -> int:
-        return 10 + 2 * self.has_time
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("measurements", 10 + 2 * self.has_time)]
+
+    def feature_names(self, values: Any) -> list[str]:
+        waves = [
+            f"{turn} ({wave})" for turn in ("season", "time of day")[: 1 + self.has_time] for wave in ("sin", "cos")
+        ]
+        return [f"{self.name}: {part}" for part in ("trend", *waves, *_WEEKDAYS)]
 
     def encode(self, values: Any) -> Matrix:
         # New rows are nearly always later than training's, and a trend must not be carried on without end.
@@ -95,7 +135,7 @@ class Date(Featuriser, kind="features.date"):
 
 
 @dataclass(frozen=True, eq=False)
-class Category(Featuriser, kind="features.category"):
+class Category(Encoder, kind="features.category"):
     """A column for each level. A level that training never saw has none, and so counts for nothing."""
 
     role: ClassVar[str] = "category"
@@ -114,8 +154,11 @@ class Category(Featuriser, kind="features.category"):
         return cls(name, tuple(sorted(each for each in ranked if counts[each] > 1 or len(counts) <= _FEW_LEVELS)))
 
     @property
-    def width(self) -> int:
-        return len(self.levels)
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("flags", len(self.levels))]
+
+    def feature_names(self, values: Any) -> list[str]:
+        return [f"{self.name}={each}" for each in self.levels]
 
     def encode(self, values: Any) -> Matrix:
         index = {each: code for code, each in enumerate(self.levels)}
@@ -126,7 +169,7 @@ class Category(Featuriser, kind="features.category"):
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding(Featuriser, kind="features.embedding"):
+class Embedding(Encoder, kind="features.embedding"):
     """Lists of numbers, all divided by one length so that their geometry is kept. A missing list is zeros."""
 
     role: ClassVar[str] = "embedding"
@@ -144,8 +187,11 @@ class Embedding(Featuriser, kind="features.embedding"):
         return cls(name, values.shape[1], float(length) or 1.0)
 
     @property
-    def width(self) -> int:
-        return self.size
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("embedding", self.size)]
+
+    def feature_names(self, values: Any) -> list[str]:
+        return [f"{self.name}[{index}]" for index in range(self.size)]
 
     def encode(self, values: Any) -> Matrix:
         return np.nan_to_num(values / self.length)
@@ -158,14 +204,6 @@ def level(cell: str) -> str:
         return "1" if word in YES else "0"
     whole = word.removesuffix(".0")
     return whole.lstrip("0") or "0" if whole.isdecimal() else word
-
-
-def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
-    """The blocks as one float32 matrix."""
-    if not as_sparse:
-        return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks], dtype=np.float32)
-    parts = [sparse.csr_matrix(each, dtype=np.float32) for each in blocks]
-    return parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
 
 
 def _scale(values: Array) -> tuple[float, float]:

@@ -6,6 +6,7 @@ Stored vocabularies hold these hashes, so the folding, the tokens and the hash a
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,25 +22,35 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _SHIFT = np.uint64(ROW_BITS)
 
 
+class Grams(NamedTuple):
+    """Each n-gram's hash and row, and the runs of `starts` and of `ends` that place them in their piece."""
+
+    hashes: Array
+    rows: Array
+    starts: list[Array]
+    ends: list[Array]
+
+
 class Piece:
     """Some texts as one array of code points, each text between spaces and followed by a zero."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         folded = [_folded(text) for text in texts]
-        raw = "".join(folded).encode("utf-32-le", "replace")
+        self._text = "".join(folded)
+        raw = self._text.encode("utf-32-le", "replace")
         self.n_rows = len(texts)
         self._codes = np.frombuffer(raw, "<u4").astype(np.uint64)
         self._rows = np.repeat(np.arange(len(texts), dtype=np.uint64), [len(text) for text in folded])
 
-    def words(self) -> tuple[Array, Array]:
-        """The hash and the row of each token and each pair of neighbours. A symbol or an ideograph is a token."""
+    def words(self) -> Grams:
+        """Each token and each pair of neighbours. A symbol or an ideograph is a token."""
         codes = self._codes
         kinds = _kinds(codes)
         letter = kinds == _LETTER
         letter[1:-1] |= (codes[1:-1] == ord("'")) & letter[:-2] & letter[2:]
         kept = np.flatnonzero(kinds != _SPACE)
         if not len(kept):
-            return codes[:0], codes[:0]
+            return Grams(codes[:0], codes[:0], [kept], [kept])
         begins = ~(letter[kept] & letter[kept - 1])
         firsts = np.flatnonzero(begins)
         offsets = (np.arange(len(kept)) - firsts[np.cumsum(begins) - 1]).astype(np.uint64)
@@ -47,12 +58,14 @@ class Piece:
         rows = self._rows[kept[firsts]]
         together = rows[1:] == rows[:-1]
         pairs = _mixed(tokens[:-1] * _ODD + tokens[1:])[together]
-        return np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]])
+        starts, ends = kept[firsts], kept[np.append(firsts[1:], len(kept)) - 1] + 1
+        hashes, rows = np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]])
+        return Grams(hashes, rows, [starts, starts[:-1][together]], [ends, ends[1:][together]])
 
-    def characters(self) -> tuple[Array, Array]:
-        """The hash and the row of each run of one to four characters within a word and the spaces round it."""
+    def characters(self) -> Grams:
+        """Each run of one to four characters within a word and the spaces round it."""
         codes = self._codes
-        hashes, rows = [], []
+        hashes, starts = [], []
         running, inside = _mixed(codes), codes != 0
         for length in range(1, _LONGEST_GRAM + 1):
             if length > 1:
@@ -63,8 +76,15 @@ class Piece:
                 inside &= codes[length - 2 : -1] != ord(" ")
             kept = np.flatnonzero(inside & (codes != ord(" ")) if length == 1 else inside)
             hashes.append(running[kept])
-            rows.append(self._rows[kept])
-        return np.concatenate(hashes) >> _SHIFT, np.concatenate(rows)
+            starts.append(kept)
+        ends = [kept + length for length, kept in enumerate(starts, 1)]
+        return Grams(np.concatenate(hashes) >> _SHIFT, self._rows[np.concatenate(starts)], starts, ends)
+
+    def spellings(self, grams: Grams) -> dict[int, str]:
+        """The text of each hash."""
+        hashes, first = np.unique(grams.hashes, return_index=True)
+        starts, ends = (np.concatenate(side)[first].tolist() for side in (grams.starts, grams.ends))
+        return {code: self._text[a:b] for code, a, b in zip(hashes.tolist(), starts, ends, strict=True)}
 
 
 def pieces(texts: Sequence[str]) -> Iterator[Piece]:

@@ -1,20 +1,22 @@
 """ARFF attributes as columns of X. Attributes and their values are matched by name, so another file can differ."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Matrix
 from labelcost.errors import InputError
-from labelcost.io.arff.file import ArffFile
-from labelcost.io.arff.header import Attribute
+from labelcost.io.bundle import Attribute
 from labelcost.io.label_spec import YES
 from labelcost.io.names import NameIndex
 from labelcost.io.numerals import starts
 
+Levels: TypeAlias = tuple[tuple[str, ...], ...]
 
-def column_levels(attribute: Attribute, keep_sparse: bool) -> tuple[str, ...]:
+
+def levels_of(attribute: Attribute, keep_sparse: bool) -> tuple[str, ...]:
     """The values that get a column each; none for a number, which is its own column."""
     values = attribute.values
     if len(values) == 2:
@@ -23,30 +25,22 @@ def column_levels(attribute: Attribute, keep_sparse: bool) -> tuple[str, ...]:
     return values[1:] if keep_sparse and len(values) > 2 else values
 
 
-def column_names(names: Sequence[str], levels: Sequence[Sequence[str]]) -> list[str]:
-    return [
-        column
-        for name, values in zip(names, levels, strict=True)
-        for column in ([f"{name}={value}" for value in values] if len(values) > 1 else [name])
-    ]
-
-
 class OneHot:
-    """Lays out the cells of `file` as the columns that `names` and `levels` describe."""
+    """Lays out the cells of the `declared` attributes as the features that `names` and `levels` describe."""
 
-    def __init__(self, file: ArffFile, names: Sequence[str], levels: Sequence[Sequence[str]]) -> None:
-        index = NameIndex(file.names)
-        self._nominal = np.array([attribute.kind == "nominal" for attribute in file.attributes])
-        self._first_slot = starts([max(1, len(attribute.values)) for attribute in file.attributes])
+    def __init__(self, declared: Sequence[Attribute], source: str, names: Sequence[str], levels: Levels) -> None:
+        index = NameIndex([attribute.name for attribute in declared])
+        self._nominal = np.array([attribute.kind == "nominal" for attribute in declared])
+        self._first_slot = starts([max(1, len(attribute.values)) for attribute in declared])
         self._target = np.full(self._first_slot[-1], -1)
-        self._missing_target = np.full(len(file.attributes), -1)
+        self._missing_target = np.full(len(declared), -1)
         self.width = 0
         for name, values in zip(names, levels, strict=True):
-            column = index.find(name, file.path, "for a feature that the model was trained on")
-            attribute, slot = file.attributes[column], self._first_slot[column]
-            if bool(values) != (attribute.kind == "nominal") or attribute.kind == "string":
+            column = index.find(name, source, "for a feature that the model was trained on")
+            attribute, slot = declared[column], self._first_slot[column]
+            if bool(values) != (attribute.kind == "nominal"):
                 trained = "nominal" if values else "numeric"
-                raise InputError(f'{file.path}, line {attribute.line}: declare "{name}" {trained}, as in training.')
+                raise InputError(f'{source}, line {attribute.line}: declare "{name}" {trained}, as in training.')
             targets = {value: self.width + offset for offset, value in enumerate(values)}
             own = [targets.get(value, -1) for value in attribute.values] or [self.width]
             self._target[slot : slot + len(own)] = own

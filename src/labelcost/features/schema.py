@@ -1,71 +1,73 @@
-"""What training learnt about its input, so that prediction reads new rows the same way and guesses nothing."""
+"""What training learnt about its columns, so that prediction reads new rows the same way and guesses nothing."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
-from labelcost.columns.label_cells import Labels
-from labelcost.io.arff.file import UNKNOWN
-from labelcost.io.label_spec import LabelSpec
-from labelcost.io.options import ReadOptions
+from labelcost.arrays import Matrix
+from labelcost.columns.checks import require_names
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.features.encoders import Encoder, described
+from labelcost.io.options import DATE_ORDERS
 from labelcost.parts import Part
+from labelcost.provenance import Block
+
+Values: TypeAlias = Mapping[str, Any]  # Of each feature column, by name, as `read_values` gives them.
+_WIDEST_DENSE_CATEGORIES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Consecutive rows. `row_numbers` count the rows of data from 1. `Y` and `known` are None without labels."""
+class Schema(Part, kind="features.table"):
+    """`columns` are the training table's. Those that are neither encoded, `ids` nor `labels` are ignored.
 
-    X: Matrix
-    ids: dict[str, list[str]]
-    row_numbers: Array
-    preview: list[str]
-    Y: Array | None = None
-    known: Array | None = None
-    unseen: dict[str, Array] = field(default_factory=dict)
+    `header` is whether it had one. Its `decimal` mark and `date_order` settle a new table that shows neither.
+    """
 
-    @classmethod
-    def of(
-        cls, X: Matrix, ids: dict[str, list[str]], before: int, preview: list[str], labels: Labels | None
-    ) -> "Batch":
-        numbers = np.arange(X.shape[0]) + before + 1
-        if labels is None:
-            return cls(X, ids, numbers, preview)
-        known = (labels.Y != UNKNOWN).all(axis=1)
-        return cls(X, ids, numbers, preview, np.maximum(labels.Y, 0), known, labels.unseen)
+    columns: tuple[str, ...]
+    encoders: tuple[Encoder, ...]
+    ids: tuple[str, ...]
+    labels: LabelLayout
+    header: bool = True
+    decimal: str | None = None
+    date_order: str | None = None
 
-
-class Schema(Part):
-    """There is one kind for tables, one for ARFF and one for LIBSVM and XMC."""
-
-    @property
-    def label_names(self) -> tuple[str, ...]:
-        raise NotImplementedError
+    def __post_init__(self) -> None:
+        require_names(self, "columns", "ids")
+        self.require(self.encoders and all(isinstance(each, Encoder) for each in self.encoders), "it encodes no column")
+        self.require(self.decimal in (None, ".", ",") and self.date_order in (None, *DATE_ORDERS), "unknown notation")
 
     @property
     def n_features(self) -> int:
-        raise NotImplementedError
+        return sum(encoder.width for encoder in self.encoders)
 
-    @property
-    def id_columns(self) -> tuple[str, ...]:
-        return ()
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        blocks, start = [], 0
+        for encoder in self.encoders:
+            for holds, width in encoder.contents:
+                blocks += [Block(encoder.name, holds, slice(start, start + width))] if width else []
+                start += width
+        return tuple(blocks)
 
     def describe(self) -> list[dict[str, Any]]:
         """Each column's "name", its "role", and how many "features" it gives."""
-        raise NotImplementedError
+        known = {name: [described(name, "id")] for name in self.ids}
+        known |= {name: [described(name, "labels")] for name in self.labels.columns}
+        known |= {encoder.name: encoder.describe() for encoder in self.encoders}
+        return [line for name in self.columns for line in known.get(name, [described(name, "ignore")])]
 
-    def encode(self, values: Sequence[Any]) -> Matrix:
-        """float32 features from the values of the columns that the schema was fitted on."""
-        raise NotImplementedError
+    def encode(self, values: Values) -> Matrix:
+        """The blocks side by side, in float32."""
+        blocks = [encoder.encode(values[encoder.name]) for encoder in self.encoders]
+        levels = sum(each.width for each in self.encoders if each.role == "category")
+        if levels <= _WIDEST_DENSE_CATEGORIES and not any(each.is_sparse for each in self.encoders):
+            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks], dtype=np.float32)
+        parts = [sparse.csr_matrix(each, dtype=np.float32) for each in blocks]
+        return parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
 
-    def batches(
-        self, source: Any, options: ReadOptions | None = None, *, labels: LabelSpec = None, with_labels: bool = False
-    ) -> Iterator[Batch]:
-        """Every row of `source`, in order. `labels` says where the true labels are, if not where they were."""
-        raise NotImplementedError
-
-
-def described(name: str, role: str, features: int = 0) -> dict[str, Any]:
-    return {"name": name, "role": role, "features": features}
+    def feature_names(self, values: Values) -> list[str]:
+        return [name for encoder in self.encoders for name in encoder.feature_names(values[encoder.name])]

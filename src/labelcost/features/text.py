@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.features.encoders import Featuriser
-from labelcost.features.ngrams import HASH_BITS, ROW_BITS, pieces
+from labelcost.features.encoders import Encoder
+from labelcost.features.ngrams import HASH_BITS, ROW_BITS, Grams, pieces
 from labelcost.io.numerals import starts
 from labelcost.parts import Part
+from labelcost.provenance import Holds
 
 MOST_FEATURES = 100_000
 _FEWEST_ROWS = 2
@@ -23,6 +24,8 @@ _MOST_COUNTED = 2**23
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary(Part, kind="features.vocabulary"):
+    """The sorted `hashes` of the n-grams that are features, and the weight of each."""
+
     hashes: Array
     idf: Array
 
@@ -31,8 +34,8 @@ class Vocabulary(Part, kind="features.vocabulary"):
         self.require_array("idf", np.float32, len(self.hashes))
         self.require((np.diff(self.hashes) > 0).all() and (self.idf > 0).all(), "hashes are unsorted or idf is not > 0")
 
-    def weigh(self, hashes: Array, rows: Array, n_rows: int) -> Matrix:
-        hashes, width = hashes.view(np.int64), len(self.hashes)
+    def weigh(self, grams: Grams, n_rows: int) -> Matrix:
+        hashes, rows, width = grams.hashes.view(np.int64), grams.rows, len(self.hashes)
         columns = self._positions(hashes)
         known = self._ended[columns] == hashes
         cells, counts = _runs(np.sort((rows.view(np.int64)[known] << 32) | columns[known]))
@@ -62,7 +65,9 @@ class Vocabulary(Part, kind="features.vocabulary"):
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Featuriser, kind="features.text"):
+class Text(Encoder, kind="features.text"):
+    """The features of `words` and their pairs, and then those of runs of `characters`."""
+
     role: ClassVar[str] = "text"
     words: Vocabulary
     characters: Vocabulary
@@ -75,27 +80,42 @@ class Text(Featuriser, kind="features.text"):
     def fit(cls, name: str, values: Sequence[str], most: int = MOST_FEATURES) -> "Text":
         counted = _RowCounts(), _RowCounts()
         for piece in pieces(values):
-            counted[0].add(*piece.words())
-            counted[1].add(*piece.characters())
+            counted[0].add(piece.words())
+            counted[1].add(piece.characters())
         words = counted[0].vocabulary(len(values), most * 6 // 10)
         return cls(name, words, counted[1].vocabulary(len(values), most - len(words.hashes)))
 
     @property
-    def width(self) -> int:
-        return len(self.words.hashes) + len(self.characters.hashes)
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("words", len(self.words.hashes)), ("words", len(self.characters.hashes))]
 
-    def encode(self, values: Any) -> Matrix:
-        blocks = [
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    def feature_names(self, values: Sequence[str]) -> list[str]:
+        found: tuple[dict[int, str], ...] = {}, {}
+        for piece in pieces(values):
+            found[0].update(piece.spellings(piece.words()))
+            found[1].update(piece.spellings(piece.characters()))
+        return [
+            f"{self.name}: {spellings.get(code, '?')}"
+            for vocabulary, spellings in zip((self.words, self.characters), found, strict=True)
+            for code in vocabulary.hashes.tolist()
+        ]
+
+    def encode(self, values: Sequence[str]) -> Matrix:
+        parts = [
             sparse.hstack(
                 [
-                    self.words.weigh(*piece.words(), piece.n_rows),
-                    self.characters.weigh(*piece.characters(), piece.n_rows),
+                    self.words.weigh(piece.words(), piece.n_rows),
+                    self.characters.weigh(piece.characters(), piece.n_rows),
                 ],
                 format="csr",
             )
             for piece in pieces(values)
         ]
-        return sparse.vstack(blocks, format="csr") if blocks else sparse.csr_matrix((0, self.width), dtype=np.float32)
+        return sparse.vstack(parts, format="csr") if parts else sparse.csr_matrix((0, self.width), dtype=np.float32)
 
 
 class _RowCounts:
@@ -105,8 +125,8 @@ class _RowCounts:
         self._counted: list[tuple[Array, Array]] = []
         self._unmerged = 0
 
-    def add(self, hashes: Array, rows: Array) -> None:
-        once_a_row, _ = _runs(np.sort((hashes << np.uint64(ROW_BITS)) | rows))
+    def add(self, grams: Grams) -> None:
+        once_a_row, _ = _runs(np.sort((grams.hashes << np.uint64(ROW_BITS)) | grams.rows))
         self._counted.append(_runs((once_a_row >> np.uint64(ROW_BITS)).view(np.int64)))
         self._unmerged += len(self._counted[-1][0])
         if self._unmerged > _MERGE_AT:

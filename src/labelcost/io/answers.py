@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.files import replacing
 from labelcost.io.spreadsheet import csv_bytes
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _PROBABILITY = "p_"
 
@@ -49,6 +52,16 @@ def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = F
         with replacing(path) as file:
             write(counted(), file)
     return n_rows
+
+
+def answer_frame(chunk: Answers) -> "pl.DataFrame":
+    import polars as pl
+
+    columns = _columns(chunk)
+    types: dict[str, Any] = dict.fromkeys(columns, pl.Float64)
+    types |= dict.fromkeys(list(columns)[: len(chunk.ids) or 1], pl.String if chunk.ids else pl.Int64)
+    types |= dict.fromkeys(("labels",) if chunk.runner_up is None else ("labels", "runner_up"), pl.List(pl.String))
+    return pl.DataFrame(columns, schema=types)
 
 
 def _writer(path: str | None, as_json: bool) -> Callable[[Iterable[Answers], BinaryIO], None]:
@@ -116,12 +129,8 @@ def _write_parquet(chunks: Iterable[Answers], file: BinaryIO) -> None:
         parts, whole = [], Path(folder, "whole")
         try:
             for number, chunk in enumerate(chunks):
-                columns = _columns(chunk)
-                types: dict[str, Any] = dict.fromkeys(columns, pl.Float64)
-                types |= dict.fromkeys(list(columns)[: len(chunk.ids) or 1], pl.String if chunk.ids else pl.Int64)
-                types |= {"labels": pl.List(pl.String)} | ({"runner_up": pl.List(pl.String)} if chunk.runner_up else {})
                 parts.append(Path(folder, str(number)))
-                pl.DataFrame(columns, schema=types).write_parquet(parts[-1], compression="lz4")
+                answer_frame(chunk).write_parquet(parts[-1], compression="lz4")
             pl.scan_parquet(parts, glob=False).sink_parquet(whole)
         except pl.exceptions.PolarsError as error:  # This is how polars reports a full disk.
             raise OSError(None, f"cannot put the Parquet file together in {folder}: {error}") from error

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.io.bundle import Bundle
 
-Cells: TypeAlias = list[str] | Array
+Cells: TypeAlias = list[str] | Array | Bundle
 
 
 class _Absent(str):
@@ -53,6 +54,7 @@ def cell_text(value: Any) -> str:
 
 
 def texts(cells: Cells) -> list[str]:
+    assert not isinstance(cells, Bundle)
     return [cell_text(value) for value in cells.tolist()] if isinstance(cells, np.ndarray) else cells
 
 

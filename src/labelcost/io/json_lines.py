@@ -1,7 +1,7 @@
 """JSON Lines, one object a row. A small file that is one JSON list of objects is read too."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,7 +12,7 @@ from labelcost.io.encodings import Decoder
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import numbered_lines
-from labelcost.io.table import Table, check_column_count, checked_names, row_chunks
+from labelcost.io.table import FRAME, Table, check_column_count, checked_names, row_chunks
 
 
 def open_json_lines(path: PathLike, options: ReadOptions, enough: Sequence[str]) -> Table:
@@ -28,6 +28,13 @@ def open_json_lines(path: PathLike, options: ReadOptions, enough: Sequence[str])
         raise InputError(f"{path} has no rows: it is empty.")
     rows = ((place, [cell_text(row.get(key)) for key in keys]) for _, place, row in _objects(path, options))
     return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit)
+
+
+def open_dicts(rows: Sequence[Any], expected: Sequence[str]) -> Table:
+    flat = [_flat(row, f"{FRAME}, row {place}") for place, row in enumerate(rows, 1)]
+    keys = list(dict.fromkeys(key for row in flat for key in row) if flat else expected)
+    cells = ((place, [cell_text(row.get(key)) for key in keys]) for place, row in enumerate(flat, 1))
+    return Table(FRAME, checked_names(list(map(str, keys)), FRAME), row_chunks(cells, len(keys)))
 
 
 def _objects(path: PathLike, options: ReadOptions) -> Iterator[tuple[str, int, dict[str, Any]]]:
@@ -69,7 +76,7 @@ def _parsed(text: str, first_line: int, path: PathLike) -> Any:
 
 def _flat(row: Any, place: str, depth: int = 0) -> dict[str, Any]:
     """`{"user": {"plan": 1}}` has the column `user.plan`."""
-    if not isinstance(row, dict):
+    if not isinstance(row, Mapping):
         raise InputError(f'{place}: expected an object such as {{"text": "...", "tags": ["a"]}}.')
     flat = {}
     for key, value in row.items():

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -10,26 +9,29 @@ from scipy import sparse
 from labelcost import limits
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
+from labelcost.io.bundle import BUNDLE, Bundle
 from labelcost.io.files import PathLike
+from labelcost.io.label_spec import LabelSpec
 from labelcost.io.numerals import ROUGH_NUMBER, many_numbers, one_number, starts
 from labelcost.io.streams import line_chunks, numbered_lines
+from labelcost.io.table import Chunk, Table
 
+TAG_COLUMN = "labels"
 _CHUNK_ROWS = 4096
 _LABEL = r"\+?[0-9]{1,18}+(?:\.0++)?+"
 _ROW = re.compile(rf"((?:{_LABEL}(?:, *+{_LABEL})*+(?:\s++|$))?)((?:[0-9]++:{ROUGH_NUMBER}(?:\s++|$))*+)", re.ASCII)
 _SIZES = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,30})\s*")
 
 
-@dataclass(frozen=True)
-class LibsvmChunk:
-    """Both matrices are indexed as the file writes it, and are as wide as the file may go."""
+def open_libsvm(path: PathLike, labels: LabelSpec) -> Table:
+    if labels is not None:
+        raise InputError(f"{path} is a LIBSVM or XMC file, whose rows begin with their labels. Leave out --labels.")
+    table = Table(str(path), [TAG_COLUMN, BUNDLE], iter(()), "line", labels=(TAG_COLUMN,))
+    table.chunks = _File(path).chunks(table.levels)
+    return table
 
-    features: Matrix
-    labels: Matrix
-    lines: Array
 
-
-class LibsvmFile:
+class _File:
     def __init__(self, path: PathLike) -> None:
         self.path = str(path)
         self.sizes: tuple[int, int, int] | None = None
@@ -43,8 +45,10 @@ class LibsvmFile:
                 if size > limit:
                     raise InputError(f"{path}, line {number}: declares {size:,} {what}; the limit is {limit:,}.")
         self._widths = self.sizes[1:] if self.sizes else (limits.MAX_FEATURES, limits.MAX_LABELS)
+        self._n_labels = self.sizes[2] if self.sizes else 0
 
-    def chunks(self, rows: int = _CHUNK_ROWS) -> Iterator[LibsvmChunk]:
+    def chunks(self, levels: dict[str, tuple[str, ...]]) -> Iterator[Chunk]:
+        """The rows. `levels` is kept up to date with the labels so far: every number up to the largest."""
         total = 0
         for first, chunk in line_chunks(self.path):
             # A row with no label and no feature is written as one space; an empty line is no row.
@@ -54,15 +58,16 @@ class LibsvmFile:
                 if number > self._header_line and (line == " " or line.partition("#")[0].strip())
             ]
             total += len(kept)
-            for start in range(0, len(kept), rows):
-                yield self._parse(kept[start : start + rows])
+            for start in range(0, len(kept), _CHUNK_ROWS):
+                yield self._parse(kept[start : start + _CHUNK_ROWS])
+                levels[TAG_COLUMN] = tuple(map(str, range(self._n_labels)))
         if self.sizes and total != self.sizes[0]:
             raise InputError(
                 f"{self.path}, line {self._header_line}: declares {self.sizes[0]:,} rows, but {total:,} follow. "
                 "The file is cut short, or that line needs correcting."
             )
 
-    def _parse(self, rows: list[tuple[int, str]]) -> LibsvmChunk:
+    def _parse(self, rows: list[tuple[int, str]]) -> Chunk:
         try:
             return self._at_once(rows)
         except ValueError:
@@ -73,7 +78,7 @@ class LibsvmFile:
                     raise InputError(f"{self.path}, line {number}: {_fault(line) or error}.") from None
             raise
 
-    def _at_once(self, rows: list[tuple[int, str]]) -> LibsvmChunk:
+    def _at_once(self, rows: list[tuple[int, str]]) -> Chunk:
         matches = [_ROW.fullmatch(line) for _, line in rows]
         parts = [match.groups() for match in matches if match]
         if len(parts) < len(rows):
@@ -87,7 +92,9 @@ class LibsvmFile:
         if not X.has_canonical_format:
             raise ValueError("a feature index appears twice")
         Y = self._matrix(np.ones(len(labels), bool), labels, label_counts, self._widths[1], "label")
-        return LibsvmChunk(X, Y, np.array([number for number, _ in rows]))
+        self._n_labels = max(self._n_labels, int(Y.indices.max(initial=-1)) + 1)
+        tags = [",".join(map(str, each.tolist())) for each in np.split(Y.indices, Y.indptr[1:-1])]
+        return Chunk([tags, Bundle(X, self.path, open_ended=not self.sizes)], np.array([number for number, _ in rows]))
 
     def _matrix(self, values: Array, indices: Array, counts: list[int], width: int, what: str) -> Matrix:
         if len(indices) and indices.max() >= width:
@@ -108,10 +115,3 @@ def _fault(line: str) -> str | None:
         except ValueError as error:
             return f'in "{word[:40]}", {error}'
     return None
-
-
-def window(matrix: Matrix, first: int, width: int) -> Matrix:
-    """The columns from `first` on, cut or padded to `width`."""
-    kept = (matrix.indices >= first) & (matrix.indices < first + width)
-    pointers = starts(kept)[matrix.indptr]
-    return sparse.csr_matrix((matrix.data[kept], matrix.indices[kept] - first, pointers), (matrix.shape[0], width))

@@ -1,46 +1,79 @@
-"""Tables in files and frames, as chunks of text cells."""
+"""Any file, frame or list of dicts as a table."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from labelcost.errors import InputError
+from labelcost.io.arff.file import open_arff
 from labelcost.io.delimited import open_delimited
+from labelcost.io.files import PathLike
 from labelcost.io.formats import file_format
 from labelcost.io.frames import open_pandas, open_parquet, open_polars
-from labelcost.io.json_lines import open_json_lines
+from labelcost.io.json_lines import open_dicts, open_json_lines
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.libsvm import open_libsvm
 from labelcost.io.options import ReadOptions
-from labelcost.io.table import Table, numbered
+from labelcost.io.table import FRAME, Table, numbered
 from labelcost.io.xlsx import open_xlsx
 
 
-def source_format(source: Any) -> str:
-    """A file's format, or "pandas" or "polars"."""
+class Frame(Protocol):
+    """A pandas or polars frame. Neither library is imported to say so."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+TableLike: TypeAlias = PathLike | Frame | Sequence[Mapping[str, Any]]
+
+
+def source_format(source: TableLike) -> str:
+    """A file's format, or "pandas", "polars" or "dicts"."""
     if isinstance(source, str | os.PathLike):
         return file_format(source)
+    if isinstance(source, list | tuple):
+        return "dicts"
     for kind in type(source).__mro__:
         library = kind.__module__.partition(".")[0]
         if library in ("pandas", "polars") and kind.__name__ in ("DataFrame", "LazyFrame"):
             return library
-    raise InputError(f"expected a file's path or a pandas or polars DataFrame, not a {type(source).__name__}.")
+    raise InputError(
+        f"expected a file's path, a pandas or polars DataFrame or a list of dicts, not a {type(source).__name__}."
+    )
 
 
-def open_table(source: Any, options: ReadOptions, expected: Sequence[str] = (), *, only_those: bool = False) -> Table:
-    """`expected` names columns that should exist, which helps to find the header, the separator and the sheet."""
+def source_name(source: TableLike) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else FRAME
+
+
+def open_table(
+    source: TableLike,
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    *,
+    only_those: bool = False,
+    labels: LabelSpec = None,
+) -> Table:
+    """`expected` names columns that should exist, which helps to find the header, the separator and the sheet.
+
+    `labels` is for the formats that say where their labels are, and overrides them.
+    """
     kind = source_format(source)
-    if kind == "csv":
-        return open_delimited(source, options, expected)
-    if kind == "xlsx":
-        return open_xlsx(source, options, expected)
-    if kind == "jsonl":
-        return open_json_lines(source, options, expected if only_those else ())
-    if kind in ("arff", "libsvm"):
-        raise InputError(
-            f"{source} is in the {kind.upper()} format, but a table such as CSV or Parquet is needed here."
-        )
-    table = {"parquet": open_parquet, "pandas": open_pandas, "polars": open_polars}[kind](source)
+    readers: dict[str, Callable[[Any], Table]] = {
+        "csv": lambda path: open_delimited(path, options, expected),
+        "xlsx": lambda path: open_xlsx(path, options, expected),
+        "jsonl": lambda path: open_json_lines(path, options, expected if only_those else ()),
+        "dicts": lambda rows: open_dicts(rows, expected),
+        "arff": lambda path: open_arff(path, labels, expected, only_those),
+        "libsvm": lambda path: open_libsvm(path, labels),
+        "parquet": open_parquet,
+        "pandas": open_pandas,
+        "polars": open_polars,
+    }
+    table = readers[kind](source)
     if not table.names:
         raise InputError(f"{table.name} has no columns.")
-    if not options.header:
+    if not options.header and kind in ("parquet", "pandas", "polars"):
         table.names = numbered(len(table.names))
     return table

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from labelcost import limits
 from labelcost.arrays import Array
 from labelcost.errors import InputError
+from labelcost.io.bundle import BUNDLE, Bundle
 from labelcost.io.cells import Cells, texts
 
 FRAME = "the table"  # What messages call a frame, which has no name.
@@ -20,12 +22,13 @@ _CHUNK_CHARACTERS = 2**21
 
 @dataclass(frozen=True)
 class Column:
-    """Some cells of one column, and where each came from."""
+    """Some cells of one column, and where each came from. `levels` are the source's names for 0, 1, 2... in it."""
 
     name: str
     cells: Cells
     source: str  # Such as "tickets.csv, line".
     places: Array
+    levels: tuple[str, ...] = ()
 
     def where(self, index: int) -> str:
         return f'{self.source} {self.places[index]}, column "{self.name}"'
@@ -39,27 +42,40 @@ class Column:
 class Chunk:
     cells: list[Cells]
     places: Array  # Each row's line in a text file, or its row in a sheet or frame.
+    weights: Array | None = None
 
 
 @dataclass
 class Table:
+    """`labels` are the label columns, if the source itself says which they are."""
+
     name: str
     names: list[str]
     chunks: Iterator[Chunk]
     unit: str = "row"
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    labels: tuple[str, ...] = ()
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def column(self, chunk: Chunk, index: int) -> Column:
-        return Column(self.names[index], chunk.cells[index], f"{self.name}, {self.unit}", chunk.places)
+        name = self.names[index]
+        return Column(name, chunk.cells[index], f"{self.name}, {self.unit}", chunk.places, self.levels.get(name, ()))
 
     def whole(self) -> Chunk:
         chunks = list(self.chunks)
         if not chunks:
             advice = " If its one line is data, add --no-header." if self.separator else ""
-            raise InputError(f"{self.name} has no rows, only column names.{advice}")
-        cells = [_joined([chunk.cells[index] for chunk in chunks]) for index in range(len(self.names))]
-        return Chunk(cells, np.concatenate([chunk.places for chunk in chunks]))
+            raise InputError(f"{self.name} has no rows{'' if BUNDLE in self.names else ', only column names'}.{advice}")
+        return joined_chunks(chunks)
+
+
+def joined_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    cells = [_joined(pieces) for pieces in zip(*(chunk.cells for chunk in chunks), strict=True)]
+    weights = None
+    if any(chunk.weights is not None for chunk in chunks):
+        weights = np.concatenate([np.ones(len(c.places)) if c.weights is None else c.weights for c in chunks])
+    return Chunk(cells, np.concatenate([chunk.places for chunk in chunks]), weights)
 
 
 def chunk_rows(n_columns: int) -> int:
@@ -104,7 +120,9 @@ def numbered(n_columns: int) -> list[str]:
     return [str(number) for number in range(1, n_columns + 1)]
 
 
-def _joined(pieces: list[Cells]) -> Cells:
+def _joined(pieces: Sequence[Any]) -> Cells:
+    if isinstance(pieces[0], Bundle):
+        return Bundle.joined(pieces)
     shapes = {piece.shape[1:] if isinstance(piece, np.ndarray) else None for piece in pieces}
     if len(shapes) == 1 and None not in shapes:
         return np.concatenate(pieces)

@@ -5,6 +5,8 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,6 +17,7 @@ from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.files import PathLike, replacing
 from labelcost.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES
+from labelcost.parts import Part
 from labelcost.store.packing import DTYPES, Packer, unpack
 
 FORMAT = "labelcost model"
@@ -25,16 +28,10 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Arit
 _NONSENSE = (LookupError, TypeError, ValueError, AttributeError)
 
 
-def save(model: Any, path: PathLike) -> None:
-    """Write a fitted estimator or `Tagger` to a model file. Whatever goes wrong, an old file there stays whole."""
-    if not hasattr(model, "to_record"):
-        raise InputError(
-            f"save(model, path) takes a labelcost estimator or Tagger, not a {type(model).__name__}. "
-            "For a pipeline or a search, use joblib.dump(model, path)."
-        )
+def write_part(part: Part, path: PathLike) -> None:
     packer = Packer()
     manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__}
-    manifest["model"] = packer.pack(model.to_record())
+    manifest["model"] = packer.pack(part)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         manifest["arrays"] = [_write_array(archive, number, array) for number, array in enumerate(packer.arrays)]
         text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
@@ -42,17 +39,8 @@ def save(model: Any, path: PathLike) -> None:
         _write(archive, _CHECKSUM, hashlib.sha256(text).hexdigest().encode())
 
 
-def load(path: PathLike) -> Any:
-    """The estimator or `Tagger` in a model file. Loading runs no code from the file."""
-    record = read_record(path)
-    try:
-        return record.restore()
-    except _NONSENSE as error:
-        raise _refusal(path, error) from None
-
-
-def read_record(path: PathLike) -> Any:
-    """What a model file holds, which can predict without scikit-learn."""
+def read_part(path: PathLike, kinds: tuple[type[Part], ...]) -> Any:
+    """What a model file holds, which must be of one of the `kinds`."""
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
@@ -60,11 +48,11 @@ def read_record(path: PathLike) -> Any:
     with file:
         if file.read(2) != b"PK":
             raise InputError(f"{path} is not a labelcost model file. Make one with: labelcost train DATA -o MODEL")
-        try:
-            with zipfile.ZipFile(file) as archive:
-                return _read(archive)
-        except _DAMAGE + _NONSENSE as error:
-            raise _refusal(path, error) from None
+        with refusing_damage(path), zipfile.ZipFile(file) as archive:
+            part = _read(archive)
+            if not isinstance(part, kinds):
+                raise InputError("it holds no estimator or Tagger")
+            return part
 
 
 def is_model_file(path: PathLike) -> bool:
@@ -77,9 +65,13 @@ def is_model_file(path: PathLike) -> bool:
     return start[:2] == b"PK" and start[30:].startswith((b"arrays/", _MANIFEST.encode()))
 
 
-def _refusal(path: PathLike, error: Exception) -> InputError:
-    cause = str(error) if isinstance(error, InputError) else f"it is cut short or damaged ({error})"
-    return InputError(f"cannot load the model file {path}: {cause.rstrip('.')}.")
+@contextmanager
+def refusing_damage(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE + _NONSENSE as error:
+        cause = str(error) if isinstance(error, InputError) else f"it is cut short or damaged ({error})"
+        raise InputError(f"cannot load the model file {path}: {cause.rstrip('.')}.") from None
 
 
 def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
@@ -114,10 +106,7 @@ def _read(archive: zipfile.ZipFile) -> Any:
         )
     if hashlib.sha256(text).hexdigest().encode() != _member(archive, _CHECKSUM, 64):
         raise InputError("its manifest has been altered: the checksum differs")
-    record = unpack(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
-    if not hasattr(record, "restore"):
-        raise InputError("it holds no estimator or Tagger")
-    return record
+    return unpack(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
 
 
 def _member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:

@@ -23,8 +23,9 @@ DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", 
 
 # Where the kinds are defined, commonest first. A kind's name never says what to import.
 _MODULES = (
-    "tagger.record",
-    "features.reading",
+    "tagger.pipeline",
+    "features.text",
+    "features.retired",
     "methods.auto.model",
     "methods.base.independent",
     "learners.linear.chain",
@@ -104,7 +105,7 @@ def _part(kind: str, given: dict[str, Any]) -> Part:
             raise InputError(f'{kind} has the unknown field "{name}". A newer labelcost may read it')
         if not _is_a(value, hints[name]):
             raise InputError(f"{kind}: {name} has the wrong type")
-    return KINDS[kind](**given)
+    return KINDS[kind](**given).current()
 
 
 @cache

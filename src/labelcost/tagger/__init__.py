@@ -1,1 +1,1 @@
-"""Table in, label names out: features, an estimator and label names together."""
+"""The fitted pipeline: columns, features, a predictor and names. `Tagger` is its scikit-learn face."""

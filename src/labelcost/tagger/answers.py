@@ -1,20 +1,22 @@
-"""Label sets by name, chunk by chunk, from a saved model or from a table of probabilities."""
+"""Label sets by name, chunk by chunk, from a pipeline or from a table of probabilities."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.columns.probabilities import read_probabilities
-from labelcost.costs import get_cost
+from labelcost.costs import Rules, get_cost
 from labelcost.decision import Decision, decide
+from labelcost.decision.result import blank_decision
 from labelcost.errors import InputError, warn
+from labelcost.features.batches import Request
 from labelcost.io.answers import Answers
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
-from labelcost.tagger.saved import SavedModel
+from labelcost.tagger.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -25,31 +27,43 @@ class Extras:
     expected_cost: bool = False
     runner_up: bool = False
 
+    def no_answers(self, names: Sequence[str]) -> Answers:
+        """The columns, for a table of no rows."""
+        columns = _columns(blank_decision(0, len(names), self.runner_up), names, self)
+        probabilities = np.zeros((0, len(names))) if self.probabilities else None
+        return Answers({}, np.arange(0), names, probabilities=probabilities, **columns)
+
 
 def predict_answers(
-    model: SavedModel, data: PathLike, reading: dict[str, Any], cost: Any, extras: Extras, n_jobs: int | None
+    pipeline: Pipeline,
+    request: Request,
+    extras: Extras,
+    cost: Any = None,
+    rules: Rules | None = None,
+    n_jobs: int | None = None,
 ) -> Iterator[Answers]:
-    predictor, names = model.predictor, model.predictor.label_names
+    predictor, names = pipeline.predictor, pipeline.label_names
     cost = None if cost is None else get_cost(cost).bind(names)
     if extras != Extras() and not predictor.has_probabilities:
         raise InputError(
-            f"{model.estimator.class_name} gives no probabilities, and so no expected cost or runner-up. "
+            f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost or runner-up. "
             "Leave out those options, or train with --method auto, pcc or br."
         )
-    for batch in model.batches(data, reading):
+    # Prices and bans by row are for the whole table.
+    by_row = (cost is not None and cost.n_rows is not None) or getattr(rules, "banned", None) is not None
+    for batch in pipeline.batches(replace(request, in_one_batch=by_row)):
         if extras.expected_cost or extras.runner_up:
-            decision = predictor.decide(batch.X, cost=cost, runner_up=extras.runner_up, n_jobs=n_jobs)
-            columns = _columns(decision, names, extras)
+            columns = _columns(predictor.decide(batch.X, cost, rules, extras.runner_up, n_jobs), names, extras)
         else:
-            columns = {"labels": label_lists(predictor.predict(batch.X, cost=cost, n_jobs=n_jobs), names)}
+            columns = {"labels": _label_lists(predictor.predict(batch.X, cost, rules, n_jobs), names)}
         if extras.probabilities:
-            columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs=n_jobs)
+            columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs)
         yield Answers(batch.ids, batch.row_numbers, names, **columns)
 
 
-def decide_answers(path: PathLike, reading: dict[str, Any], cost: Any, extras: Extras) -> Iterator[Answers]:
+def decide_answers(path: PathLike, options: ReadOptions, cost: Any, extras: Extras) -> Iterator[Answers]:
     cost, searched = get_cost(cost), 0
-    for chunk in read_probabilities(path, ReadOptions(**reading)):
+    for chunk in read_probabilities(path, options):
         names = chunk.label_names
         cost = cost.bind(names)
         decision = decide(chunk.probabilities, cost, label_names=names, runner_up=extras.runner_up)
@@ -59,7 +73,7 @@ def decide_answers(path: PathLike, reading: dict[str, Any], cost: Any, extras: E
         warn(f"{searched:,} answers were found by search, and are not sure to be the very cheapest.")
 
 
-def label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
+def _label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
     lists: list[list[str]] = [[] for _ in range(len(labels))]
     for row, column in zip(*(side.tolist() for side in np.nonzero(labels)), strict=True):
         lists[row].append(names[column])
@@ -67,12 +81,12 @@ def label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
 
 
 def _columns(decision: Decision, names: Sequence[str], extras: Extras) -> dict[str, Any]:
-    columns: dict[str, Any] = {"labels": label_lists(decision.labels, names)}
+    columns: dict[str, Any] = {"labels": _label_lists(decision.labels, names)}
     if extras.expected_cost:
         columns["expected_cost"] = _rounded(decision.expected_cost)
     if decision.runner_up is not None and decision.runner_up_extra_cost is not None:
         extra_costs = columns["runner_up_extra_cost"] = _rounded(decision.runner_up_extra_cost)
-        sets = zip(label_lists(decision.runner_up, names), extra_costs, strict=True)
+        sets = zip(_label_lists(decision.runner_up, names), extra_costs, strict=True)
         columns["runner_up"] = [None if extra_cost is None else labels for labels, extra_cost in sets]
     return columns
 

@@ -1,4 +1,4 @@
-"""A saved model's predictions on labelled rows."""
+"""A pipeline's predictions on labelled rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,35 +10,30 @@ from labelcost.costs import Cost, get_cost
 from labelcost.decision import best_constant
 from labelcost.errors import InputError, listing, warn
 from labelcost.evaluation.assessment import Assessment
-from labelcost.features.schema import Batch
-from labelcost.io.files import PathLike
+from labelcost.features.batches import Batch, Request
+from labelcost.io.sources import source_name
 from labelcost.limits import MAX_LABELS
-from labelcost.tagger.saved import SavedModel
+from labelcost.methods.base.predictor import Predictor
+from labelcost.tagger.pipeline import Pipeline
 
 
 def assess(
-    model: SavedModel,
-    data: PathLike,
-    labels: Any = None,
-    reading: dict[str, Any] | None = None,
-    cost: Any = None,
-    n_jobs: int | None = None,
-    for_report: bool = False,
+    pipeline: Pipeline, request: Request, cost: Any = None, n_jobs: int | None = None, for_report: bool = False
 ) -> Assessment:
-    predictor = model.predictor
+    predictor, data = pipeline.predictor, source_name(request.source)
     other = None if cost is None else get_cost(cost).bind(predictor.label_names)
-    scored, decided = other or predictor.cost, _cost_to_decide_for(model, other)
+    scored, decided = other or predictor.cost, _cost_to_decide_for(predictor, other)
     truth, predicted, probabilities, row_names, previews = [], [], [], [], []
     unseen: dict[str, list[Array]] = {}
     n_rows = n_known = 0
-    for batch in model.batches(data, reading or {}, labels, with_labels=True):
-        assert batch.Y is not None and batch.known is not None
-        rows, n_rows = np.flatnonzero(batch.known), n_rows + len(batch.known)
+    for batch in pipeline.batches(replace(request, with_labels=True)):
+        assert batch.labels is not None
+        rows, n_rows = np.flatnonzero(batch.labels.complete), n_rows + len(batch.labels)
         if not len(rows):
             continue
-        truth.append(batch.Y[rows])
+        truth.append(batch.labels.cells[rows])
         predicted.append(predictor.predict(batch.X[rows], cost=decided, n_jobs=n_jobs))
-        for tag, present in batch.unseen.items():
+        for tag, present in batch.labels.unseen.items():
             if present[rows].any():
                 unseen.setdefault(tag, []).append(n_known + np.flatnonzero(present[rows]))
         if len(unseen) > MAX_LABELS:
@@ -71,9 +66,9 @@ def assess(
     )
 
 
-def _cost_to_decide_for(model: SavedModel, cost: Cost | None) -> Cost | None:
-    own = model.predictor.cost
-    if cost is None or model.predictor.has_probabilities or replace(cost, rules=None) == replace(own, rules=None):
+def _cost_to_decide_for(predictor: Predictor, cost: Cost | None) -> Cost | None:
+    own = predictor.cost
+    if cost is None or predictor.has_probabilities or replace(cost, rules=None) == replace(own, rules=None):
         return cost
     warn(
         f'this model was trained for "{own}" and cannot decide for another cost. '

@@ -1,47 +1,48 @@
-"""Rows for an estimator that has no schema. They are laid out as `read_dataset` would lay them out."""
+"""Rows for an estimator that was saved with no schema. They are laid out as `read_dataset` would lay them out."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
-from labelcost.columns.label_cells import Labels
+from labelcost.columns.label_layout import LabelLayout
 from labelcost.errors import InputError
-from labelcost.features.dataset import read_arff
-from labelcost.features.dataset_schemas import LibsvmSchema
-from labelcost.features.schema import Batch
-from labelcost.io.arff.file import ArffFile
-from labelcost.io.files import PathLike
-from labelcost.io.formats import file_format
-from labelcost.io.libsvm import LibsvmFile
+from labelcost.features.batches import Batch, Request, read_batches
+from labelcost.features.bundles import Numbered
+from labelcost.features.dataset import plain_encoder
+from labelcost.features.reading import read_examples
+from labelcost.features.schema import Schema
+from labelcost.io.bundle import BUNDLE
+from labelcost.io.libsvm import TAG_COLUMN
+from labelcost.io.names import NameIndex
+from labelcost.io.sources import open_table, source_format
+from labelcost.methods.base.predictor import Predictor
 
 _WAY_OUT = "A model from `labelcost train` or from a Tagger knows its columns by name."
 
 
-def bare_batches(
-    path: PathLike, label_names: Sequence[str], n_features: int, labels: Any, with_labels: bool
-) -> Iterator[Batch]:
-    kind = file_format(path)
-    if kind == "libsvm":
-        file = LibsvmFile(path)
-        from_zero = any(file.sizes or (chunk.features.indices == 0).any() for chunk in file.chunks())
-        schema = LibsvmSchema(tuple(label_names), 0 if from_zero else 1, n_features)
-        return schema.batches(path, labels=labels, with_labels=with_labels)
-    if kind != "arff":
-        raise InputError(f"this model is a bare estimator, which reads ARFF and LIBSVM, but not {path}. {_WAY_OUT}")
-    return iter([_arff_batch(ArffFile(path), label_names, n_features, labels, with_labels)])
-
-
-def _arff_batch(file: ArffFile, label_names: Sequence[str], n_features: int, labels: Any, with_labels: bool) -> Batch:
-    if labels is None and set(label_names) <= set(file.names):
-        labels = list(label_names)
-    if labels is None and not with_labels and file.declared_labels() is None:
-        columns = []
-    else:
-        columns = file.label_columns(labels)
-    contents = read_arff(file, columns)
-    if contents.X.shape[1] != n_features or (with_labels and len(columns) != len(label_names)):
+def bare_batches(predictor: Predictor, request: Request) -> Iterator[Batch]:
+    kind = source_format(request.source)
+    if kind not in ("arff", "libsvm"):
         raise InputError(
-            f"{file.path} has {contents.X.shape[1]} features and {len(columns)} labels, "
-            f"but the model was trained on {n_features} and {len(label_names)}. {_WAY_OUT}"
+            f"this model is a bare estimator, which reads ARFF and LIBSVM, but not {request.source}. {_WAY_OUT}"
         )
-    truth = Labels(contents.Y) if with_labels else None
-    return Batch.of(contents.X, {}, 0, [f"line {line}" for line in contents.lines], truth)
+    return read_batches((_arff_schema if kind == "arff" else _libsvm_schema)(predictor, request), request)
+
+
+def _libsvm_schema(predictor: Predictor, request: Request) -> Schema:
+    bundles = (chunk.cells[-1] for chunk in open_table(request.source, request.options).chunks)
+    first = min((Numbered.fit(BUNDLE, bundle).first for bundle in bundles), default=1)  # type: ignore[arg-type]
+    labels = LabelLayout(predictor.label_names, TAG_COLUMN, (",",), keep_case=True, numbered=True)
+    return Schema((BUNDLE,), (Numbered(BUNDLE, first, predictor.n_features),), (), labels)
+
+
+def _arff_schema(predictor: Predictor, request: Request) -> Schema:
+    names = predictor.label_names
+    found = NameIndex(open_table(request.source, request.options, names, only_those=True).names)
+    labels = names if request.labels is None and None not in map(found.get, names) else request.labels
+    examples = read_examples(request.source, labels, request.options)
+    encoder, n_labels = plain_encoder(examples), len(examples.labels.names)
+    if encoder.width != predictor.n_features or (request.with_labels and n_labels != len(names)):
+        raise InputError(
+            f"{request.source} has {encoder.width} features and {n_labels} labels, "
+            f"but the model was trained on {predictor.n_features} and {len(names)}. {_WAY_OUT}"
+        )
+    return Schema((BUNDLE,), (encoder,), (), examples.layout or LabelLayout(names))

@@ -1,6 +1,6 @@
 """An honest estimate of a model's cost, from rows that it was not trained on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -8,44 +8,49 @@ from sklearn.base import clone
 from labelcost.arrays import Array
 from labelcost.decision import best_constant
 from labelcost.evaluation.splits import StratifiedLabelShuffleSplit
-from labelcost.features.training import Training
+from labelcost.features.examples import Examples
+from labelcost.methods.base.estimator import Estimator
+from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.training import train_pipeline
 
-DEFAULT_SHARE = 0.2
+_USUAL_SHARE = 0.2
 _FEWEST_ROWS = 10
 
-Rows = tuple[Array, Array]
+
+class Holdout(NamedTuple):
+    train: Array
+    held: Array
 
 
-def hold_out(training: Training, share: float | None, seed: int) -> Rows | None:
+def hold_out(examples: Examples, share: float | None, seed: int) -> Holdout | None:
     """Training rows and held-out rows, alike in their labels, with no group on both sides."""
-    if share == 0 or (share is None and len(training.Y) < _FEWEST_ROWS):
+    if share == 0 or (share is None and len(examples) < _FEWEST_ROWS):
         return None
-    splitter = StratifiedLabelShuffleSplit(test_size=share or DEFAULT_SHARE, random_state=seed)
-    return next(splitter.split(training.Y, training.Y, training.groups))
+    splitter, Y = StratifiedLabelShuffleSplit(test_size=share or _USUAL_SHARE, random_state=seed), examples.Y
+    return Holdout(*next(splitter.split(Y, Y, examples.groups)))
 
 
-def cost_on_held_out_rows(estimator: Any, training: Training, rows: Rows) -> dict[str, Any]:
+def cost_on_held_out_rows(estimator: Estimator, examples: Examples, rows: Holdout) -> dict[str, Any]:
     """Train afresh, features and all, without the held-out rows."""
-    train, held = rows
-    schema, X = training.fit_schema(train)
-    twin = clone(estimator).fit(X, training.Y[train], _weights(training, train), label_names=training.label_names)
-    predicted = twin.predict(training.transform(schema, held))
-    cost = twin.predictor_.cost.mean(training.Y[held], predicted, _weights(training, held))
-    return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin.predictor_, training, train, held)
+    train, held = examples.take(rows.train), examples.take(rows.held)
+    twin = train_pipeline(clone(estimator), train)
+    assert twin.schema is not None
+    predicted = twin.predictor.predict(twin.schema.encode(held.values), n_jobs=estimator.n_jobs)
+    cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
+    return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)
 
 
-def cost_out_of_fold(estimator: Any, training: Training) -> dict[str, Any]:
-    """What a fitted estimator that validates itself has already measured."""
-    rows = np.arange(len(training.Y))
-    figures = {"rows": int(estimator.held_out_rows_), "out_of_fold": True, "cost": float(estimator.held_out_cost_)}
-    return figures | _constant(estimator.predictor_, training, rows, rows)
+def cost_out_of_fold(pipeline: Pipeline, examples: Examples) -> dict[str, Any] | None:
+    """What an estimator that validates itself has already measured."""
+    fitted = pipeline.estimator.fitted
+    if "held_out_cost_" not in fitted:
+        return None
+    figures = {"rows": int(fitted["held_out_rows_"]), "out_of_fold": True, "cost": float(fitted["held_out_cost_"])}
+    return figures | _constant(pipeline, examples, examples)
 
 
-def _constant(predictor: Any, training: Training, train: Array, held: Array) -> dict[str, Any]:
-    answer = best_constant(training.Y[train], predictor.cost, predictor.rules, _weights(training, train))
-    cost = predictor.cost.mean(training.Y[held], np.tile(answer, (len(held), 1)), _weights(training, held))
-    return {"constant_cost": cost, "constant_labels": [training.label_names[k] for k in np.flatnonzero(answer)]}
-
-
-def _weights(training: Training, rows: Array) -> Array | None:
-    return None if training.sample_weight is None else training.sample_weight[rows]
+def _constant(pipeline: Pipeline, train: Examples, held: Examples) -> dict[str, Any]:
+    predictor = pipeline.predictor
+    answer = best_constant(train.Y, predictor.cost, predictor.rules, train.weights)
+    cost = predictor.cost.mean(held.Y, np.tile(answer, (len(held), 1)), held.weights)
+    return {"constant_cost": cost, "constant_labels": [pipeline.label_names[k] for k in np.flatnonzero(answer)]}

@@ -1,50 +1,87 @@
-"""`Tagger`: a table in, label names out."""
+"""`Tagger`: the pipeline as a scikit-learn estimator."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from labelcost.arrays import Array, Matrix
-from labelcost.costs import get_cost
-from labelcost.decision import prepare
+from labelcost.arrays import Array
+from labelcost.costs import Rules, get_cost
 from labelcost.errors import InputError, warn
+from labelcost.features.batches import Request
 from labelcost.features.reading import read_training
-from labelcost.features.schema import Schema
+from labelcost.io.answers import Answers, answer_frame
+from labelcost.io.files import PathLike, check_writable
+from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
+from labelcost.io.sources import TableLike, source_name
+from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.table import get_method
-from labelcost.tagger.answers import label_lists
-from labelcost.tagger.record import TaggerRecord
+from labelcost.reporting.pages import require_extra
+from labelcost.reporting.report import write_report
+from labelcost.tagger.answers import Extras, predict_answers
+from labelcost.tagger.assess import assess
+from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.training import train_pipeline
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _SHARED = ("cost", "rules", "random_state", "n_jobs", "verbose")
 
 
 class Tagger(BaseEstimator):
-    """Learns to tag the rows of a table: a pandas or polars frame, or the path of a file.
+    """Learns to tag the rows of a table: a file's path, a pandas or polars frame, or a list of dicts.
+
+    A parameter that is None leaves the estimator's own setting.
 
     Parameters
     ----------
-    cost, rules, random_state, n_jobs, verbose : as for every estimator. None leaves the estimator's own.
-    estimator : any of labelcost's estimators. None is `AutoClassifier`, whose cost is "f1".
+    cost : str, path, Prices, Cost or callable, optional
+        What a mistake costs; see `get_cost`. The default estimator's is "f1".
+    rules : Rules, optional
+        Which label sets may be predicted.
+    estimator : one of labelcost's estimators, optional
+        The method. By default `AutoClassifier`.
+    random_state : int, optional
+        The seed. `labelcost train` uses 0.
+    n_jobs : int, optional
+        Threads. -1 is every core.
+    verbose : bool, optional
+        Whether to show progress on stderr.
 
     Attributes
     ----------
-    label_names_ : the labels, in the order of the columns of `predict_proba`.
-    estimator_ : the fitted estimator.
+    label_names_ : list of str
+        The labels, in the order of the columns of `predict_proba`.
+    estimator_ : estimator
+        The fitted estimator.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> rows = [{"text": "please refund my order", "tags": ["refund"]}, {"text": "my parcel is late", "tags": ["post"]}]
+    >>> tagger = lc.Tagger(estimator=lc.BinaryRelevance(C=10)).fit(rows * 5, labels="tags")
+    >>> tagger.predict([{"text": "the parcel is late again"}])
+    [['post']]
+    >>> tagger.decide(rows).columns
+    ['row', 'labels', 'expected_cost']
+    >>> tagger.evaluate(rows)["f1"]
+    1.0
     """
 
-    schema_: Schema
-    estimator_: Any
+    estimator_: Estimator
+    _pipeline: Pipeline
 
     def __init__(
         self,
         cost: Any = None,
         *,
-        rules: Any = None,
-        estimator: Any = None,
+        rules: Rules | None = None,
+        estimator: Estimator | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
@@ -56,58 +93,161 @@ class Tagger(BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, table: Any, labels: Any = None, **reading: Any) -> Self:
+    def fit(self, table: TableLike, labels: LabelSpec = None, *, group: str | None = None, **reading: Any) -> Self:
         """Infer each column's role, and train.
 
-        `labels` is the tag column, or a list, pattern or count of 0/1 columns. The other keywords override what is
-        detected: `header`, `encoding`, `separator`, `decimal`, `sheet`, `skip_rows`, `date_order`, `tag_separator`,
-        `keep_case`, `label_names`, and `roles`, a dict such as ``{"zip": "category"}``.
+        Parameters
+        ----------
+        table : path, data frame or list of dicts
+            The labelled rows.
+        labels : str, int, path or list of str, optional
+            The tag column, or a list, pattern or count of 0/1 columns. Not needed where the file says it.
+        group : str, optional
+            A column whose equal values mark rows that belong together, such as one customer's. It is no feature.
+        **reading
+            What overrides detection, named as on the command line: `header`, `encoding`, `separator`, `decimal`,
+            `sheet`, `skip_rows`, `date_order`, `tag_separator`, `keep_case`, `label_names`, and `roles`, a dict such
+            as ``{"zip": "category"}``.
         """
         estimator = self._new_estimator()
-        cost = get_cost(estimator.cost)
-        training = read_training(table, labels, ReadOptions(**reading))
-        prepare(cost, estimator.rules, training.label_names)
-        schema, X = training.fit_schema()
-        for note in training.notes:
+        get_cost(estimator.cost)  # A bad cost is refused before a long read.
+        examples = read_training(table, labels, ReadOptions(**reading), group)
+        for note in examples.notes:
             warn(note)
-        estimator.fit(X, training.Y, training.sample_weight, label_names=training.label_names)
-        self.schema_, self.estimator_ = schema, estimator
+        self._pipeline, self.estimator_ = train_pipeline(estimator, examples), estimator
         return self
 
-    def predict(self, table: Any, cost: Any = None, rules: Any = None, **reading: Any) -> list[list[str]]:
-        """The names of each row's cheapest label set. `cost` and `rules` are as for the estimator's `predict`."""
-        cost = None if cost is None else get_cost(cost)
-        names, tags, chunks = self.label_names_, [], self._features(table, reading)
-        if (cost and cost.n_rows is not None) or getattr(rules, "banned", None) is not None:
-            chunks = _as_one(list(chunks))  # Prices and bans by row are for the whole table.
-        for X in chunks:
-            tags += label_lists(self.estimator_.predictor_.predict(X, cost, rules, self._n_jobs()), names)
-        return tags
+    def predict(
+        self, table: TableLike, cost: Any = None, rules: Rules | None = None, **reading: Any
+    ) -> list[list[str]]:
+        """The names of each row's cheapest label set.
 
-    def predict_proba(self, table: Any, **reading: Any) -> Array:
-        """Each label's probability, of shape (n, K)."""
-        empty, predictor = np.empty((0, len(self.label_names_))), self.estimator_.predictor_
-        return np.vstack([empty, *(predictor.predict_proba(X, self._n_jobs()) for X in self._features(table, reading))])
+        Parameters
+        ----------
+        table : path, data frame or list of dicts
+            Rows with the columns that training used, in any order.
+        cost, rules : optional
+            In place of the model's own. Another cost needs a method with probabilities.
+        **reading
+            As for `fit`.
+        """
+        return [labels for chunk in self._answers(table, reading, Extras(), cost, rules) for labels in chunk.labels]
+
+    def predict_proba(self, table: TableLike, **reading: Any) -> Array:
+        """Each label's probability, of shape (n, K).
+
+        Parameters
+        ----------
+        table, **reading
+            As for `predict`.
+        """
+        pipeline = self.pipeline
+        batches = pipeline.batches(Request(table, ReadOptions(**reading)))
+        chunks = (pipeline.predictor.predict_proba(batch.X, self._n_jobs) for batch in batches)
+        return np.vstack([np.empty((0, len(pipeline.label_names))), *chunks])
+
+    def decide(
+        self,
+        table: TableLike,
+        cost: Any = None,
+        rules: Rules | None = None,
+        *,
+        runner_up: bool = False,
+        probabilities: bool = False,
+        **reading: Any,
+    ) -> "pl.DataFrame":
+        """What `labelcost predict` writes, as a polars frame.
+
+        Parameters
+        ----------
+        table, cost, rules, **reading
+            As for `predict`.
+        runner_up : bool
+            Whether to add `runner_up`, the next cheapest legal set, and `runner_up_extra_cost`.
+        probabilities : bool
+            Whether to add a column `p_LABEL` for each label.
+
+        Returns
+        -------
+        polars.DataFrame
+            The id columns or else `row`, `labels`, and `expected_cost` if the method has probabilities.
+        """
+        import polars as pl
+
+        extras = Extras(probabilities, self.pipeline.predictor.has_probabilities, runner_up)
+        chunks = list(self._answers(table, reading, extras, cost, rules)) or [extras.no_answers(self.label_names_)]
+        return pl.concat(map(answer_frame, chunks))
+
+    def evaluate(
+        self,
+        table: TableLike,
+        labels: LabelSpec = None,
+        *,
+        cost: Any = None,
+        report: PathLike | None = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """Measure the model on labelled rows.
+
+        Parameters
+        ----------
+        table, cost, **reading
+            As for `predict`.
+        labels : optional
+            As for `fit`. Needed only if the labels are not where they were in training.
+        report : path, optional
+            Where to write an HTML page on what the mistakes cost. It needs the "report" extra.
+
+        Returns
+        -------
+        dict
+            What ``labelcost evaluate --json`` prints.
+        """
+        if report is not None:
+            require_extra()
+            check_writable(report)
+        request = Request(table, ReadOptions(**reading), labels=labels)
+        assessment = assess(self.pipeline, request, cost, self._n_jobs, for_report=report is not None)
+        if report is not None:
+            write_report(assessment, report, type(self.estimator_).__name__, Path(source_name(table)).name)
+        return assessment.summary
+
+    def score(self, table: TableLike, labels: LabelSpec = None, **reading: Any) -> float:
+        """The mean cost on labelled rows, negated so that higher is better.
+
+        Parameters
+        ----------
+        table, labels, **reading
+            As for `evaluate`.
+        """
+        assessment = assess(self.pipeline, Request(table, ReadOptions(**reading), labels=labels), n_jobs=self._n_jobs)
+        return -assessment.cost_of(assessment.predicted)
 
     @property
     def label_names_(self) -> list[str]:
-        if not hasattr(self, "estimator_"):
+        return list(self.pipeline.label_names)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """Internal: what was fitted."""
+        if not hasattr(self, "_pipeline"):
             raise NotFittedError('This Tagger is not fitted yet. Call fit(table, labels="COLUMN") first.')
-        return list(self.schema_.label_names)
+        return self._pipeline
 
     @classmethod
-    def of(cls, schema: Schema, estimator: Any) -> Self:
-        """Internal: a fitted Tagger from its fitted parts."""
+    def of(cls, pipeline: Pipeline) -> Self:
+        """Internal: the Tagger of a pipeline from a model file."""
+        estimator = pipeline.estimator.restore()
         tagger = cls(estimator=clone(estimator))
-        tagger.schema_, tagger.estimator_ = schema, estimator
+        tagger._pipeline, tagger.estimator_ = pipeline, estimator
         return tagger
 
-    def to_record(self) -> TaggerRecord:
-        _ = self.label_names_
-        return TaggerRecord(self.schema_, self.estimator_.to_record())
+    def to_record(self) -> Pipeline:
+        """Internal: what a model file holds."""
+        return Pipeline(self.pipeline.schema, self.estimator_.to_record())
 
-    def _new_estimator(self) -> Any:
-        if self.estimator is not None and not hasattr(self.estimator, "to_record"):
+    def _new_estimator(self) -> Estimator:
+        if not isinstance(self.estimator, Estimator | None):
             raise InputError(
                 f"estimator must be one of labelcost's, not {self.estimator!r:.60}. "
                 "To use a scikit-learn classifier, pass estimator=labelcost.BinaryRelevance(estimator=...)."
@@ -115,13 +255,11 @@ class Tagger(BaseEstimator):
         estimator = get_method("auto").build() if self.estimator is None else clone(self.estimator)
         return estimator.set_params(**{name: value for name in _SHARED if (value := getattr(self, name)) is not None})
 
+    @property
     def _n_jobs(self) -> int | None:
         return self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
 
-    def _features(self, table: Any, reading: dict[str, Any]) -> Iterator[Matrix]:
-        return (batch.X for batch in self.schema_.batches(table, ReadOptions(**reading)))
-
-
-def _as_one(chunks: list[Matrix]) -> Iterator[Matrix]:
-    if chunks:
-        yield sparse.vstack(chunks, format="csr") if sparse.issparse(chunks[0]) else np.vstack(chunks)
+    def _answers(
+        self, table: TableLike, reading: dict[str, Any], extras: Extras, cost: Any, rules: Rules | None
+    ) -> Iterator[Answers]:
+        return predict_answers(self.pipeline, Request(table, ReadOptions(**reading)), extras, cost, rules, self._n_jobs)

@@ -1,94 +1,103 @@
-"""An ARFF file: its attributes, which of them are labels, and its rows in chunks."""
+"""An ARFF file as a table: a column for each label, string and attribute that is asked for, and the rest bundled."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from labelcost.arrays import Array
 from labelcost.errors import InputError, listing
-from labelcost.io.arff.header import Attribute, read_header
+from labelcost.io.arff.header import read_header
 from labelcost.io.arff.rows import ArffChunk, RowParser
+from labelcost.io.bundle import BUNDLE, Attribute, Bundle
+from labelcost.io.cells import Cells
 from labelcost.io.files import PathLike
 from labelcost.io.label_spec import NO, YES, LabelSpec, label_columns
+from labelcost.io.names import NameIndex
 from labelcost.io.streams import line_chunks, numbered_lines, unpacked_name
+from labelcost.io.table import Chunk, Table
 
-UNKNOWN = -1
 _CHUNK_ROWS = 4096
 
 
-class ArffFile:
-    def __init__(self, path: PathLike) -> None:
-        self.path = str(path)
-        lines = numbered_lines(path)
-        self.relation, self.attributes, self._data_line = read_header(lines, self.path)
-        self.names = [attribute.name for attribute in self.attributes]
+def open_arff(path: PathLike, labels: LabelSpec, expected: Sequence[str], only_those: bool) -> Table:
+    """With no `labels`, and unless `only_those` are wanted, a Mulan XML file beside it or MEKA's -C names them."""
+    relation, attributes, data_line = read_header(numbered_lines(path), str(path))
+    names = [attribute.name for attribute in attributes]
+    labels = _declared_labels(path, relation) if labels is None and not only_those else labels
+    labelled = [] if labels is None else label_columns(labels, names, str(path))
+    meanings = [_meanings(attributes[column], path) for column in labelled]
+    asked = set(map(NameIndex(names).get, expected))
+    rest = sorted(set(range(len(names))).difference(labelled))
+    apart = [column for column in rest if column in asked or attributes[column].kind == "string"]
+    bundled = sorted(set(rest).difference(apart))
+    declared = tuple(attributes[column] for column in bundled)
 
-    def chunks(self, rows: int = _CHUNK_ROWS) -> Iterator[ArffChunk]:
-        parser = RowParser(self.attributes, self.path)
-        for first, chunk in line_chunks(self.path):
-            lines = [line.strip() for line in chunk]
-            kept = [i for i, line in enumerate(lines) if line and line[0] != "%" and first + i > self._data_line]
-            for start in range(0, len(kept), rows):
-                some = kept[start : start + rows]
-                yield parser.parse([lines[i] for i in some], [first + i for i in some])
+    def chunks() -> Iterator[Chunk]:
+        for rows in _rows(path, attributes, data_line):
+            cells: list[Cells] = [*_flags(rows, labelled, meanings, names, path)]
+            cells += [_texts(rows, column, attributes[column]) for column in apart]
+            cells += [Bundle(rows.cells[:, bundled], str(path), declared, rows.sparse)] if bundled else []
+            yield Chunk(cells, rows.lines, rows.weights)
 
-    def label_columns(self, spec: LabelSpec) -> list[int]:
-        """With no `spec`, a Mulan XML file beside this one says which they are, or else MEKA's -C option."""
-        spec = self.declared_labels() if spec is None else spec
-        if spec is None:
-            raise InputError(
-                f"{self.path} does not say which attributes are labels: there is no XML file beside it and no -C in "
-                "its @relation line. Give --labels FILE.xml, --labels 6 (the first six) or --labels -6 (the last six)."
-            )
-        columns = label_columns(spec, self.names, self.path)
-        for column in columns:
-            self._meanings(self.attributes[column])
-        return columns
+    columns = [*(names[column] for column in labelled + apart), *([BUNDLE] if bundled else [])]
+    return Table(str(path), columns, chunks(), "line", labels=tuple(columns[: len(labelled)]))
 
-    def declared_labels(self) -> LabelSpec:
-        file = unpacked_name(self.path)
-        # Mulan ships NAME-train.arff and NAME-test.arff with one NAME.xml.
-        for stem in (file.stem, re.sub(r"[-_.](train|test)$", "", file.stem)):
-            if (xml := file.with_name(f"{stem}.xml")).is_file():
-                return xml
-        option = re.search(r"(?:^|[\s:])-C\s*(-?\d{1,18})(.*)", self.relation)
-        if option and re.search(r"weka\.filters\.\w+\.attribute\.(Reorder|Remove|Add)", option[2]):
-            raise InputError(
-                f"{self.path}: the @relation line says -C {option[1]}, but also that attributes were moved since. "
-                f"Say where the labels are: --labels FILE.xml, --labels N (the first N) or --labels -N (the last N)."
-            )
-        return int(option[1]) if option else None
 
-    def labels(self, chunk: ArffChunk, columns: list[int]) -> Array:
-        """(n, K) int8 of 0, 1 and UNKNOWN."""
-        cells = chunk.cells[:, columns].toarray()
-        wrong = (cells != 0) & (cells != 1) & ~np.isnan(cells)
-        if wrong.any():
-            row, label = np.argwhere(wrong)[0]
-            raise InputError(
-                f'{self.path}, line {chunk.lines[row]}: the label "{self.names[columns[label]]}" is '
-                f"{cells[row, label]:g}, not 0 or 1, so this is not multi-label data. Check --labels."
-            )
-        meanings = np.array([self._meanings(self.attributes[column]) for column in columns], np.int8).reshape(-1, 2)
-        return np.where(np.isnan(cells), np.int8(UNKNOWN), np.where(cells == 1, meanings[:, 1], meanings[:, 0]))
+def _rows(path: PathLike, attributes: list[Attribute], data_line: int) -> Iterator[ArffChunk]:
+    parser = RowParser(attributes, str(path))
+    for first, chunk in line_chunks(path):
+        lines = [line.strip() for line in chunk]
+        kept = [i for i, line in enumerate(lines) if line and line[0] != "%" and first + i > data_line]
+        for start in range(0, len(kept), _CHUNK_ROWS):
+            some = kept[start : start + _CHUNK_ROWS]
+            yield parser.parse([lines[i] for i in some], [first + i for i in some])
 
-    def texts(self, chunk: ArffChunk, column: int) -> list[str]:
-        """One attribute's cells as text, empty where missing."""
-        if column in chunk.strings:
-            return chunk.strings[column]
-        values, cells = self.attributes[column].values, chunk.cells[:, column].toarray().ravel().tolist()
-        return ["" if cell != cell else values[int(cell)] if values else f"{cell:.15g}" for cell in cells]
 
-    def _meanings(self, attribute: Attribute) -> tuple[int, int]:
-        """What the first and the second declared value mean. The value counts, not its position."""
-        if attribute.kind == "number":
-            return 0, 1
-        values = [value.casefold() for value in attribute.values]
-        if len(values) in (1, 2) and all(value in YES or value in NO or value == "-1" for value in values):
-            return int(values[0] in YES), int(values[-1] in YES)
-        found = f"has the values {listing(attribute.values)}" if values else f"is a {attribute.kind}"
+def _declared_labels(path: PathLike, relation: str) -> LabelSpec:
+    file = unpacked_name(path)
+    # Mulan ships NAME-train.arff and NAME-test.arff with one NAME.xml.
+    for stem in (file.stem, re.sub(r"[-_.](train|test)$", "", file.stem)):
+        if (xml := file.with_name(f"{stem}.xml")).is_file():
+            return xml
+    option = re.search(r"(?:^|[\s:])-C\s*(-?\d{1,18})(.*)", relation)
+    if option and re.search(r"weka\.filters\.\w+\.attribute\.(Reorder|Remove|Add)", option[2]):
         raise InputError(
-            f'{self.path}, line {attribute.line}: the target "{attribute.name}" {found}, so this is not multi-label '
-            "data, where each label is 0 or 1. If these are the wrong attributes, give --labels."
+            f"{path}: the @relation line says -C {option[1]}, but also that attributes were moved since. "
+            f"Say where the labels are: --labels FILE.xml, --labels N (the first N) or --labels -N (the last N)."
         )
+    return int(option[1]) if option else None
+
+
+def _meanings(attribute: Attribute, path: PathLike) -> list[str]:
+    """What the first and the second declared value of a label mean. The value counts, not its position."""
+    if attribute.kind == "number":
+        return ["0", "1"]
+    values = [value.casefold() for value in attribute.values]
+    if len(values) in (1, 2) and all(value in YES or value in NO or value == "-1" for value in values):
+        return ["1" if value in YES else "0" for value in (values[0], values[-1])]
+    found = f"has the values {listing(attribute.values)}" if values else f"is a {attribute.kind}"
+    raise InputError(
+        f'{path}, line {attribute.line}: the target "{attribute.name}" {found}, so this is not multi-label '
+        "data, where each label is 0 or 1. If these are the wrong attributes, give --labels."
+    )
+
+
+def _flags(
+    rows: ArffChunk, columns: list[int], meanings: list[list[str]], names: list[str], path: PathLike
+) -> Iterator[list[str]]:
+    cells = rows.cells[:, columns].toarray()
+    if (wrong := np.argwhere((cells != 0) & (cells != 1) & ~np.isnan(cells))).size:
+        row, label = wrong[0]
+        raise InputError(
+            f'{path}, line {rows.lines[row]}: the label "{names[columns[label]]}" is '
+            f"{cells[row, label]:g}, not 0 or 1, so this is not multi-label data. Check --labels."
+        )
+    for codes, meaning in zip(np.nan_to_num(cells, nan=2).astype(np.intp).T, meanings, strict=True):
+        yield np.array([*meaning, "?"], dtype=object)[codes].tolist()
+
+
+def _texts(rows: ArffChunk, column: int, attribute: Attribute) -> list[str]:
+    if column in rows.strings:
+        return rows.strings[column]
+    values, cells = attribute.values, rows.cells[:, column].toarray().ravel().tolist()
+    return ["" if cell != cell else values[int(cell)] if values else f"{cell:.15g}" for cell in cells]

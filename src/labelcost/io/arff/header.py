@@ -2,24 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from labelcost import limits
 from labelcost.errors import InputError
+from labelcost.io.bundle import Attribute
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{QUOTED}|[{{}},]|%.*|[^\s{{}},%'"][^\s{{}},%]*+|['"]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "string", "date": "date"}
-
-
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    kind: str  # "number", "nominal", "string" or "date"
-    line: int
-    values: tuple[str, ...] = ()
-    date_format: str = "yyyy-MM-dd'T'HH:mm:ss"
 
 
 def tokens(line: str) -> list[str]:

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError, listing
-from labelcost.io.arff.header import Attribute, tokens, unquote
+from labelcost.io.arff.header import tokens, unquote
+from labelcost.io.bundle import Attribute
 from labelcost.io.numerals import LARGEST, ROUGH_NUMBER, is_number, many_numbers, one_number, starts
 
 _PAIR = rf"[0-9]++ {ROUGH_NUMBER}"

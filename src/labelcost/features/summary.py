@@ -1,0 +1,42 @@
+"""What `labelcost inspect` says of a data file."""
+
+from typing import Any
+
+from labelcost.features.encoders import described
+from labelcost.features.reading import read_examples
+from labelcost.io.label_spec import LabelSpec
+from labelcost.io.options import ReadOptions
+from labelcost.io.sources import TableLike, source_format
+
+
+def summarise(source: TableLike, labels: LabelSpec = None, options: ReadOptions | None = None) -> dict[str, Any]:
+    """The count of "features" is of columns or attributes as the file has them, before encoding."""
+    examples = read_examples(source, labels, options or ReadOptions())
+    columns, n_features = [], 0
+    for name, role in examples.roles.items():
+        if role != "bundle":
+            lines, count = [described(name, role)], int(name in examples.values)
+        elif declared := examples.values[name].attributes:
+            lines = [described(each.name, each.kind.replace("nominal", "category")) for each in declared]
+            count = len(declared)
+        else:
+            encoder = examples.encoder(name)
+            lines, count = encoder.describe(), encoder.width
+        columns += [{"name": line["name"], "role": line["role"]} for line in lines]
+        n_features += count
+    names, true = examples.labels.names, examples.labels.true
+    complete, counts = true[examples.labels.complete], true.sum(axis=0).tolist()
+    n_gapped = len(true) - len(complete)
+    return {
+        "format": source_format(source),
+        "rows": len(true),
+        "features": n_features,
+        "labels": list(names),
+        "positives": sum(counts),
+        "label_counts": dict(zip(names, counts, strict=True)),
+        "label_sets": len({row.tobytes() for row in complete}) if names else 0,
+        "rows_without_labels": int((~complete.any(axis=1)).sum()) if names else 0,
+        "rows_with_unknown_labels": n_gapped,
+        "columns": columns,
+        "notes": examples.notes + ([f"{n_gapped:,} of {len(true):,} rows have an unknown label."] if n_gapped else []),
+    }

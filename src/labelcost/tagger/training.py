@@ -1,0 +1,28 @@
+"""From examples to a fitted pipeline."""
+
+from collections.abc import Callable
+
+from labelcost.decision import prepare
+from labelcost.features.examples import Encoded, Examples
+from labelcost.features.schema import Schema
+from labelcost.methods.base.estimator import Estimator
+from labelcost.methods.base.record import record_of
+from labelcost.provenance import Provenance
+from labelcost.tagger.pipeline import Pipeline
+
+
+def train_pipeline(
+    estimator: Estimator, examples: Examples, on_schema: Callable[[Schema], object] = lambda _: None
+) -> Pipeline:
+    """Fit `estimator` in place. `on_schema` is told what the columns became, before the long part."""
+    prepare(estimator.cost, estimator.rules, examples.label_names)  # A misspelt price is refused before any work.
+    encoded = examples.encoded()
+    on_schema(encoded.schema)
+    return fit_pipeline(estimator, encoded)
+
+
+def fit_pipeline(estimator: Estimator, encoded: Encoded) -> Pipeline:
+    examples, schema = encoded.examples, encoded.schema
+    provenance = Provenance(schema.blocks, examples.groups)
+    estimator.fit_with(provenance, encoded.X, examples.Y, examples.weights, examples.label_names)
+    return Pipeline(schema, record_of(estimator))
