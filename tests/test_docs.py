@@ -1,14 +1,16 @@
 """Every `sh` and `python` block of a page runs, in order, in an empty folder."""
 
 import doctest
+import inspect
 import os
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+import labelcost as lc
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python|toml)( title=\S+)?\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.M | re.S)
@@ -32,7 +34,15 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path):
         assert done.stdout.endswith(shown), code
 
 
-@pytest.mark.parametrize("module", ["costs.prices", "costs.rules", "costs.spec", "decision.probabilities"])
-def test_docstring_examples_run(module):
-    failed, tried = doctest.testmod(import_module(f"labelcost.{module}"))
-    assert tried and not failed
+@pytest.mark.parametrize("name", lc.__all__)
+def test_a_public_name_documents_its_parameters_with_an_example_that_runs(name, tmp_path, monkeypatch):
+    thing = getattr(lc, name)
+    monkeypatch.chdir(tmp_path)
+    results = [doctest.DocTestRunner().run(test) for test in doctest.DocTestFinder().find(thing, globs={})]
+    assert ">>>" in thing.__doc__ and not sum(result.failed for result in results)
+    if not (isinstance(thing, type) and issubclass(thing, Exception | lc.Cost)):
+        section = inspect.getdoc(thing).partition("Parameters\n----------\n")[2]
+        listed = re.findall(
+            r"\w+", " ".join(line.partition(":")[0] for line in section.splitlines() if line[:1] != " ")
+        )
+        assert set(inspect.signature(thing).parameters) <= set(listed)

@@ -1,9 +1,13 @@
 """The public interface only grows. After adding to it, run `python -m tests.test_surface >> tests/surface.txt`."""
 
 import inspect
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import click
+import pytest
 
 import labelcost as lc
 from labelcost.cli import main
@@ -11,7 +15,7 @@ from labelcost.costs.formula import AVERAGED, NAMES
 from labelcost.methods.table import METHODS
 
 RECORDED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
-MEMBERS = "fit predict predict_proba decide score paired pairwise mean bind split get_n_splits"
+MEMBERS = "fit predict predict_proba decide evaluate score paired pairwise mean bind split get_n_splits"
 
 
 def parameters(name, function):
@@ -43,6 +47,18 @@ def test_nothing_public_has_gone():
 
 def test_everything_public_is_recorded():
     assert set(surface()) - RECORDED == set()
+
+
+def test_a_type_checker_sees_every_public_name(tmp_path):
+    pytest.importorskip("mypy")
+    program = "import labelcost as lc\n" + "".join(f"reveal_type(lc.{name})\n" for name in lc.__all__)
+    command = [sys.executable, "-m", "mypy", "--config-file=", f"--cache-dir={tmp_path}", "-c", program]
+    revealed = re.findall(r'Revealed type is "(.*)"', subprocess.run(command, capture_output=True, text=True).stdout)
+    assert len(revealed) == len(lc.__all__) and all(kind.startswith("def (") for kind in revealed)
+
+
+def test_the_import_is_lazy():
+    subprocess.run([sys.executable, "-c", "import sys, labelcost; assert 'numpy' not in sys.modules"], check=True)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,28 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The message names the place, the cause and, where there is one, the way out."""
+    """Bad input. The message names the place, the cause and, where there is one, the way out.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> try:
+    ...     lc.get_cost("haming")
+    ... except lc.InputError as error:
+    ...     print(error)
+    cost "haming": unknown name "haming". Did you mean "hamming"?
+    """
 
 
 class LabelcostWarning(UserWarning):
-    """Something about the input that is worth knowing and does not stop the work."""
+    """Something about the input that is worth knowing and does not stop the work.
+
+    Examples
+    --------
+    >>> import labelcost as lc, warnings
+    >>> with warnings.catch_warnings(action="ignore", category=lc.LabelcostWarning):
+    ...     model = lc.BinaryRelevance(C=1).fit([[0], [1]], [[0, 0], [1, 0]])  # The second label never occurs.
+    """
 
 
 def warn(message: str) -> None:

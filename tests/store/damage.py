@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 VERSION_1 = Path(__file__).with_name("version-1")
+SAMPLES = sorted(Path(__file__).parent.glob("version-*"))  # Each release adds a folder for its new kinds.
 FEATURES = np.array(json.loads((VERSION_1 / "features.json").read_text()))
 
 
 class Unpacked:
-    def __init__(self, name):
-        with zipfile.ZipFile(VERSION_1 / f"{name}.lcm") as archive:
+    def __init__(self, name, folder=VERSION_1):
+        with zipfile.ZipFile(folder / f"{name}.lcm") as archive:
             self.manifest = json.loads(archive.read("manifest.json"))
             self.arrays = [
                 np.frombuffer(archive.read(f"arrays/{number}"), entry["dtype"]).reshape(entry["shape"]).copy()

@@ -1,6 +1,6 @@
 """A small model file of every kind, on synthetic data, each with its predictions.
 
-python -m tests.store.samples write FOLDER     only for a new format version or a new kind
+python -m tests.store.samples write FOLDER [NAME...]     only for a new format version or a new kind
 python -m tests.store.samples check FOLDER
 """
 
@@ -60,7 +60,7 @@ def answers(model, source):
     }
 
 
-def write(folder):
+def write(folder, *names):
     folder.mkdir(parents=True)
     X, Y = _write_inputs(folder)
     models = {
@@ -72,6 +72,7 @@ def write(folder):
             lc.Tagger(estimator=quick("br", C=3)).fit(folder / source, labels),
             source,
         )
+    models = {name: models[name] for name in names or models}
     for name, (model, _) in models.items():
         lc.save(model, folder / f"{name}.lcm")
     expected = {name: answers(model, folder / source) for name, (model, source) in models.items()}
@@ -91,4 +92,4 @@ def check(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", lc.LabelcostWarning)
-    {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]))
+    {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

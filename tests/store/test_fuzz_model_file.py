@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 import labelcost as lc
 from labelcost.store.packing import Packer, unpack
-from tests.store.damage import FEATURES, VERSION_1, Unpacked
+from tests.store.damage import FEATURES, SAMPLES, VERSION_1, Unpacked
 from tests.store.samples import answers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -40,9 +40,9 @@ def test_damaged_bytes_are_refused_or_change_nothing(tmp_path_factory, name, whe
 
 
 @MANY
-@given(st.sampled_from(sorted(EXPECTED)), st.integers(0, 2**32))
-def test_a_resealed_file_with_one_change_predicts_or_gives_our_own_error(tmp_path_factory, name, seed):
-    rng, model = np.random.default_rng(seed), Unpacked(name)
+@given(st.sampled_from([path for folder in SAMPLES for path in sorted(folder.glob("*.lcm"))]), st.integers(0, 2**32))
+def test_a_resealed_file_with_one_change_predicts_or_gives_our_own_error(tmp_path_factory, path, seed):
+    rng, model = np.random.default_rng(seed), Unpacked(path.stem, path.parent)
 
     def pick(options):
         return options[rng.integers(len(options))]
@@ -58,4 +58,5 @@ def test_a_resealed_file_with_one_change_predicts_or_gives_our_own_error(tmp_pat
         model.arrays[number] = np.ascontiguousarray(pick([*changes, np.full_like(array, 99), np.flip(array)]))
     with contextlib.suppress(lc.InputError):
         loaded = lc.load(model.write(tmp_path_factory.getbasetemp() / "changed.lcm"))
-        assert len(answers(loaded, VERSION_1 / EXPECTED[name]["input"])["labels"]) == len(FEATURES)
+        source = json.loads(path.with_name("expected.json").read_text())[path.stem]["input"]
+        assert len(answers(loaded, path.with_name(source))["labels"]) == len(FEATURES)

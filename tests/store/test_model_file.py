@@ -15,18 +15,23 @@ import labelcost as lc
 from labelcost.parts import KINDS
 from labelcost.store import archive
 from tests.store import samples
-from tests.store.damage import FEATURES, VERSION_1, Unpacked
+from tests.store.damage import FEATURES, SAMPLES, VERSION_1, Unpacked
+
+FILES = [path for folder in SAMPLES for path in folder.glob("*.lcm")]
 
 
-def test_files_of_version_1_open_and_predict_as_they_did():
-    samples.check(VERSION_1)
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
+def test_stored_files_open_and_predict_as_they_did(folder):
+    samples.check(folder)
 
 
-def test_every_kind_has_a_stored_sample():
+def test_every_kind_has_a_docstring_and_a_stored_sample():
     for module in pkgutil.walk_packages(lc.__path__, "labelcost."):
         if not module.name.endswith(("__main__", "cluster", "plots")):
             import_module(module.name)
-    assert {part["kind"] for path in VERSION_1.glob("*.lcm") for part in Unpacked(path.stem).parts()} == set(KINDS)
+    assert {part["kind"] for path in FILES for part in Unpacked(path.stem, path.parent).parts()} == set(KINDS)
+    # A dataclass with no docstring is given its signature as one.
+    assert [kind for kind, part in KINDS.items() if (part.__doc__ or part.__name__).startswith(part.__name__)] == []
 
 
 def test_every_kind_is_found_by_a_fresh_process_without_scikit_learn():
@@ -34,7 +39,7 @@ def test_every_kind_is_found_by_a_fresh_process_without_scikit_learn():
         "import sys; from labelcost.tagger.pipeline import Pipeline; [Pipeline.read(path) for path in sys.argv[1:]]; "
         "assert 'sklearn' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code, *VERSION_1.glob("*.lcm")], check=True)
+    subprocess.run([sys.executable, "-c", code, *FILES], check=True)
 
 
 def test_a_loaded_model_is_saved_to_the_same_bytes(tmp_path):

@@ -83,10 +83,12 @@ def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[st
             notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
         layout = LabelLayout(tuple(column.name for column in columns))
         return layout, Labels(layout.names, Y)
-    names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
-    notes += tag_notes
+    names, separators = list(column.levels), [","]
+    if not column.levels:
+        names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
+        notes += tag_notes
     if numbered:
-        names = list(column.levels) if options.label_names is None else read_label_names(options.label_names)
+        names = names if options.label_names is None else read_label_names(options.label_names)
         check_label_count(len(names), column.source.rpartition(",")[0], len(column.places))
     layout = LabelLayout(tuple(names), column.name, tuple(separators), options.keep_case, numbered)
     labels = layout.tags(column, options)

@@ -33,7 +33,7 @@ class Labels:
     @property
     def complete(self) -> Array:
         """Whether all of a row's labels are known, (n,)."""
-        return self.known.all(axis=1)
+        return self.cells.min(axis=1, initial=0) != UNKNOWN
 
     def take(self, rows: Array) -> Self:
         return replace(self, cells=self.cells[rows], unseen={tag: each[rows] for tag, each in self.unseen.items()})

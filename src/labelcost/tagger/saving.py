@@ -16,7 +16,7 @@ def save(model: Estimator | Tagger, path: PathLike) -> None:
     Parameters
     ----------
     model : fitted estimator or Tagger
-        It may have no scikit-learn `estimator` as its learner and no function as its cost, since the file holds no code.
+        The file holds no code, so neither a scikit-learn `estimator` as its learner nor a function as its cost.
     path : path
         By custom it ends in ``.lcm``.
 
