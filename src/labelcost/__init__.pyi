@@ -13,10 +13,10 @@ from .experiments.runner import compare as compare
 from .features.dataset import Dataset as Dataset
 from .features.dataset import read_dataset as read_dataset
 from .methods.auto.estimator import AutoClassifier as AutoClassifier
-from .methods.chains.estimators import BinaryRelevance as BinaryRelevance
-from .methods.chains.estimators import ClassifierChain as ClassifierChain
-from .methods.chains.estimators import EnsembleClassifierChain as EnsembleClassifierChain
-from .methods.chains.estimators import ProbabilisticClassifierChain as ProbabilisticClassifierChain
+from .methods.chains.binary_relevance import BinaryRelevance as BinaryRelevance
+from .methods.chains.greedy import ClassifierChain as ClassifierChain
+from .methods.chains.greedy import EnsembleClassifierChain as EnsembleClassifierChain
+from .methods.chains.probabilistic import ProbabilisticClassifierChain as ProbabilisticClassifierChain
 from .methods.embedding.clems import CLEMS as CLEMS
 from .methods.embedding.error_correcting import ErrorCorrectingCode as ErrorCorrectingCode
 from .methods.embedding.projections import PLST as PLST
@@ -25,8 +25,8 @@ from .methods.filter_tree.estimators import CondensedFilterTree as CondensedFilt
 from .methods.filter_tree.estimators import TopDownTree as TopDownTree
 from .methods.filter_tree.estimators import UniformFilterTree as UniformFilterTree
 from .methods.neighbours.estimator import MLkNN as MLkNN
-from .methods.powerset.estimators import LabelPowerset as LabelPowerset
-from .methods.powerset.estimators import RAkEL as RAkEL
+from .methods.powerset.label_powerset import LabelPowerset as LabelPowerset
+from .methods.powerset.rakel import RAkEL as RAkEL
 from .tagger.saving import load as load
 from .tagger.saving import save as save
 from .tagger.tagger import Tagger as Tagger

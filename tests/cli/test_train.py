@@ -36,12 +36,10 @@ def test_held_out_cost_is_not_the_training_cost(run):
 
 @pytest.mark.parametrize(("flags", "n_fits"), [("", 1), ("--holdout 0.3", 2), ("--group opened", 2)])
 def test_an_estimators_own_estimate_saves_the_second_fit(run, monkeypatch, flags, n_fits):
-    fits, fit = [], lc.BinaryRelevance.fit
-    monkeypatch.setattr(lc.BinaryRelevance, "held_out_cost_", 0.125, raising=False)
-    monkeypatch.setattr(lc.BinaryRelevance, "held_out_rows_", 300, raising=False)
-    monkeypatch.setattr(lc.BinaryRelevance, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
-    held_out = run(f"{QUICK} {flags} --json").json["held_out"]
-    assert len(fits) == n_fits and (held_out["cost"] == 0.125) == (n_fits == 1)
+    fits, fit = [], lc.AutoClassifier.fit
+    monkeypatch.setattr(lc.AutoClassifier, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
+    held_out = run(f"train new.csv --labels tags --effort fast -o m.lcm {flags} --json").json["held_out"]
+    assert len(fits) == n_fits and held_out["out_of_fold"] == (n_fits == 1)
 
 
 def test_default_method_reports_its_own_estimate_and_shows_its_members(run):

@@ -53,7 +53,7 @@ def run_demo(folder: Path) -> dict[str, Any]:
 
 def _telling_rows(changed: np.ndarray, blind: Assessment, aware: Assessment) -> list[int]:
     """Where knowing the prices saved most, and where it lost most: both are part of the bargain."""
-    cost = aware.cost if aware.cost.per_row else get_cost("f1")
+    cost = aware.cost.of_a_row
     saving = cost.paired(aware.Y, blind.predicted) - cost.paired(aware.Y, aware.predicted)
     ranked = sorted(changed.tolist(), key=lambda row: (-saving[row], len(aware.previews[row])))
     return list(dict.fromkeys(ranked[:1] + ranked[-1:]))

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
+from labelcost.methods.base.matrix import points_inside
 from labelcost.parts import KINDS, Part
 
 DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8")
@@ -86,9 +87,12 @@ def unpack(value: Any, array: Callable[[int], Array]) -> Any:
 
 def _csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Matrix:
     matrix = sparse.csr_matrix((data, indices, indptr), shape)
-    inside = len(indices) == 0 or 0 <= indices.min() <= indices.max() < shape[1]
-    ordered = indptr[-1] == len(indices) and (indptr[1:] >= indptr[:-1]).all()
-    if not (inside and ordered and indices.dtype.kind == indptr.dtype.kind == "i" and np.isfinite(data).all()):
+    if not (
+        points_inside(matrix)
+        and indptr[-1] == len(indices)
+        and indices.dtype.kind == indptr.dtype.kind == "i"
+        and np.isfinite(data).all()
+    ):
         raise InputError("a sparse matrix points outside itself or holds NaN")
     return matrix
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.columns.probabilities import read_probabilities
-from labelcost.costs import Rules, get_cost
+from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.decision import Decision, decide
 from labelcost.decision.result import blank_decision
 from labelcost.errors import InputError, warn
@@ -38,7 +38,7 @@ def predict_answers(
     pipeline: Pipeline,
     request: Request,
     extras: Extras,
-    cost: Any = None,
+    cost: CostLike | None = None,
     rules: Rules | None = None,
     n_jobs: int | None = None,
 ) -> Iterator[Answers]:
@@ -61,7 +61,7 @@ def predict_answers(
         yield Answers(batch.ids, batch.row_numbers, names, **columns)
 
 
-def decide_answers(path: PathLike, options: ReadOptions, cost: Any, extras: Extras) -> Iterator[Answers]:
+def decide_answers(path: PathLike, options: ReadOptions, cost: CostLike, extras: Extras) -> Iterator[Answers]:
     cost, searched = get_cost(cost), 0
     for chunk in read_probabilities(path, options):
         names = chunk.label_names

@@ -1,12 +1,11 @@
 """A pipeline's predictions on labelled rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.costs import Cost, get_cost
+from labelcost.costs import Cost, CostLike, get_cost
 from labelcost.decision import best_constant
 from labelcost.errors import InputError, listing, warn
 from labelcost.evaluation.assessment import Assessment
@@ -18,7 +17,11 @@ from labelcost.tagger.pipeline import Pipeline
 
 
 def assess(
-    pipeline: Pipeline, request: Request, cost: Any = None, n_jobs: int | None = None, for_report: bool = False
+    pipeline: Pipeline,
+    request: Request,
+    cost: CostLike | None = None,
+    n_jobs: int | None = None,
+    for_report: bool = False,
 ) -> Assessment:
     predictor, data = pipeline.predictor, source_name(request.source)
     other = None if cost is None else get_cost(cost).bind(predictor.label_names)

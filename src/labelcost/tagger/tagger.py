@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from labelcost.arrays import Array
-from labelcost.costs import Rules, get_cost
+from labelcost.arrays import Array, Seed
+from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
 from labelcost.features.reading import read_training
@@ -78,11 +78,11 @@ class Tagger(BaseEstimator):
 
     def __init__(
         self,
-        cost: Any = None,
+        cost: CostLike | None = None,
         *,
         rules: Rules | None = None,
         estimator: Estimator | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
     ) -> None:
@@ -118,7 +118,7 @@ class Tagger(BaseEstimator):
         return self
 
     def predict(
-        self, table: TableLike, cost: Any = None, rules: Rules | None = None, **reading: Any
+        self, table: TableLike, cost: CostLike | None = None, rules: Rules | None = None, **reading: Any
     ) -> list[list[str]]:
         """The names of each row's cheapest label set.
 
@@ -149,7 +149,7 @@ class Tagger(BaseEstimator):
     def decide(
         self,
         table: TableLike,
-        cost: Any = None,
+        cost: CostLike | None = None,
         rules: Rules | None = None,
         *,
         runner_up: bool = False,
@@ -183,7 +183,7 @@ class Tagger(BaseEstimator):
         table: TableLike,
         labels: LabelSpec = None,
         *,
-        cost: Any = None,
+        cost: CostLike | None = None,
         report: PathLike | None = None,
         **reading: Any,
     ) -> dict[str, Any]:
@@ -260,6 +260,6 @@ class Tagger(BaseEstimator):
         return self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
 
     def _answers(
-        self, table: TableLike, reading: dict[str, Any], extras: Extras, cost: Any, rules: Rules | None
+        self, table: TableLike, reading: dict[str, Any], extras: Extras, cost: CostLike | None, rules: Rules | None
     ) -> Iterator[Answers]:
         return predict_answers(self.pipeline, Request(table, ReadOptions(**reading)), extras, cost, rules, self._n_jobs)

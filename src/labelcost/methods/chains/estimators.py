@@ -1,4 +1,0 @@
-from labelcost.methods.chains.binary_relevance import BinaryRelevance as BinaryRelevance
-from labelcost.methods.chains.greedy import ClassifierChain as ClassifierChain
-from labelcost.methods.chains.greedy import EnsembleClassifierChain as EnsembleClassifierChain
-from labelcost.methods.chains.probabilistic import ProbabilisticClassifierChain as ProbabilisticClassifierChain
