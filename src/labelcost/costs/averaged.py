@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +18,6 @@ class AveragedF1(Cost, kind="costs.averaged_f1"):
     """One minus the F1 of all labels pooled, if `name` is "micro_f1", or minus the labels' mean F1, if "macro_f1"."""
 
     name: str
-
-    per_row: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.require(self.name in AVERAGED, f'unknown name "{self.name}"')

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,8 +34,6 @@ class Cost(Value):
 
     rules: Rules | None = None
     label_names: LabelNames | None = None
-
-    per_row: ClassVar[bool] = True
 
     def paired(self, Y_true: Any, Y_pred: Any) -> Array:
         """The cost of each prediction against its own truth.
