@@ -116,3 +116,8 @@ def test_bans_by_row_line_up_across_blocks():
     allowed = np.random.default_rng(0).integers(7, size=len(table))
     rules = lc.Rules(at_least=1, banned=np.arange(7) != allowed[:, None])
     assert tagger.predict(table, rules=rules) == [[tagger.label_names_[k]] for k in allowed]
+
+
+def test_the_weights_of_arff_rows_count_in_training(write):
+    path = write("@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute x real\n@data\n1,1,{9}\n0,1\n", "d.arff")
+    assert quick().fit(path).predict_proba(path) == pytest.approx(0.9, abs=0.01)
