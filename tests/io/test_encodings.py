@@ -1,30 +1,50 @@
 import pytest
 
 from labelcost import InputError
+from labelcost.features.reading import read_training
 from labelcost.io.encodings import decode_text
+from labelcost.io.options import ReadOptions
 from labelcost.io.streams import CHUNK_BYTES, numbered_lines
+
+WRITTEN = [
+    ("cp1250", "účet", "přihlášení"),
+    ("cp1250", "płatność", "proszę o zwrot"),
+    ("cp1251", "привет мир", "добрый день"),
+    ("cp1252", "Größe", "Rückgabe"),
+    ("cp1252", "la facture est déjà payée", "reçu très tôt"),
+    ("cp1254", "giriş", "yanlış ödeme"),
+    ("shift_jis", "請求が二重です", "ログイン"),
+]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_common_encodings_are_told_apart(encoding):
-    assert decode_text("café = 5 €\r\nb\r".encode(encoding), "f") == "café = 5 €\nb\n"
+    assert decode_text("the café took 5 €\r\nb\r".encode(encoding), "f") == "the café took 5 €\nb\n"
 
 
-@pytest.mark.parametrize("raw", ["a\nпривет мир".encode("cp1251"), "é\né é".encode() + b"\xff"])
-def test_any_other_encoding_is_asked_for(raw):
-    with pytest.raises(InputError, match=r"f, line 2.*--encoding"):
-        decode_text(raw, "f")
+@pytest.mark.parametrize("plain_rows", [0, 12_000])
+@pytest.mark.parametrize(("encoding", "first", "second"), WRITTEN)
+def test_a_few_words_show_the_code_page_however_late_they_come(write, encoding, first, second, plain_rows):
+    text = "t,tags\n" + "the parcel came late and the box was wet too,\n" * plain_rows + f"a,{first}\nb,{second}\n"
+    training = read_training(write(text.encode(encoding)), "tags")
+    assert set(training.label_names) == {first, second} and "--encoding" in training.notes[0]
+
+
+def test_a_named_encoding_is_obeyed(write):
+    path = write("t,tags\na,Größe\n".encode("cp1252"))
+    assert read_training(path, "tags", ReadOptions(encoding="cp1251")).label_names == ["GrцЯe"]
+    with pytest.raises(InputError, match=r"line 2.*not valid utf-8"):
+        read_training(path, "tags", ReadOptions(encoding="utf-8"))
 
 
 def test_binary_data_is_refused_and_zero_padding_is_not():
     assert decode_text(b"plain text\0\0\nmore text\n", "f") == "plain text\nmore text\n"
     with pytest.raises(InputError, match="not text"):
-        decode_text(b"ELF file\x02\x01\0\0\nmore bytes", "f")
+        decode_text(b"\x7fELF\x02\x01" + bytes(9) + bytes(range(256)), "f")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("before", [1, 2, 3])
-def test_a_letter_or_a_line_end_may_straddle_two_blocks(tmp_path, encoding, before):
-    first = "a" * (CHUNK_BYTES - before) + "é"
-    (tmp_path / "f").write_bytes(f"{first}\r\nü".encode(encoding))
-    assert list(numbered_lines(tmp_path / "f")) == [(1, first), (2, "ü")]
+def test_a_letter_or_a_line_end_may_straddle_two_chunks(write, encoding, before):
+    first = "a" * (CHUNK_BYTES - before - 4) + ",café"
+    assert list(numbered_lines(write(f"{first}\r\nfür".encode(encoding)))) == [(1, first), (2, "für")]

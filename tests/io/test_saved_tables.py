@@ -120,7 +120,6 @@ def test_every_format_gives_the_same(write, variant):
     [
         ("n;tags\n1.234;a\n2.500;b\n", r'line 2, column "n".*1\.234 or 1234.*--decimal', {"decimal": ","}),
         ("d,tags\n01/02/2024,a\n03/04/2024,b\n", 'line 2, column "d".*--date-order', {"date_order": "mdy"}),
-        ("t,tags\nпривет мир,a\nдобрый день,b\n".encode("cp1251"), "line 2.*--encoding", {"encoding": "cp1251"}),
         ("n~tags\n1~a\n2~b\n", "--separator", {"separator": "~"}),
         ("n,tags\n1,a\n2,b\n3,a\n4,b\n5+,a\n", 'line 6, column "n".*--role', {"roles": {"n": "category"}}),
         ("tags,tags\nn,tags\n1,a\n2,b\n", "--skip-rows", {"skip_rows": 1}),

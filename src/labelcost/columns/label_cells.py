@@ -4,7 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from labelcost.arrays import Array
 from labelcost.columns.labels import UNKNOWN, Labels
 from labelcost.columns.tags import SEPARATORS, find_separators, listed_tags, split_tags
 from labelcost.errors import InputError, listing
-from labelcost.io.cells import MISSING, NAN, NULL, texts
+from labelcost.io.cells import LISTS, MISSING, as_list, cell_text, floats, is_nan
 from labelcost.io.files import PathLike
 from labelcost.io.label_spec import NO, YES, check_label_count
 from labelcost.io.names import fold, tidy
@@ -26,11 +27,15 @@ _MEANINGS |= dict.fromkeys(("", "-", "–", "—"), _BLANK)
 
 
 def tag_key(keep_case: bool) -> Callable[[str], str]:
-    return tidy if keep_case else lambda tag: fold(tag).removesuffix(".") or tag
+    return cache(tidy if keep_case else lambda tag: fold(tag).removesuffix(".") or tag)
 
 
 def looks_like_flags(column: Column) -> bool:
-    values = {cell.casefold() for cell in set(texts(column.cells))}
+    if column.kind in ("list", "date", "bundle"):
+        return False
+    values = {
+        cell_text(cell).casefold() for cell in set(column.texts if column.kind == "text" else as_list(column.cells))
+    }
     words = {value for value in values if not value[:1].isdigit()}
     # `x` beside `y` is two tags, not two ways to say yes.
     return values <= _MEANINGS.keys() and bool(values & (YES | NO)) and len(words & YES) < 2 and len(words & NO) < 2
@@ -39,8 +44,8 @@ def looks_like_flags(column: Column) -> bool:
 class FlagReader:
     """A blank means no, as in a sheet of `x` and blanks, unless the table also writes no out: then it is unknown."""
 
-    def __init__(self) -> None:
-        self._no_is_written = False
+    def __init__(self, no_is_written: bool = False) -> None:
+        self._no_is_written = no_is_written
 
     def read(self, columns: Sequence[Column]) -> Array:
         Y = np.stack([self._flags(column) for column in columns], axis=1)
@@ -49,7 +54,11 @@ class FlagReader:
         return Y
 
     def _flags(self, column: Column) -> Array:
-        cells = texts(column.cells)
+        if column.kind in ("number", "flag"):
+            values = floats(column.cells)
+            if ((values == 0) | (values == 1) | np.isnan(values)).all():
+                return np.nan_to_num(values, nan=_BLANK).astype(np.int8)
+        cells = column.texts
         meanings = {cell: _MEANINGS.get(cell.casefold()) for cell in dict.fromkeys(cells)}
         for cell, meaning in meanings.items():
             if meaning is None:
@@ -63,13 +72,13 @@ class FlagReader:
 
 def learn_tags(column: Column, separator: str | None, keep_case: bool) -> tuple[list[str], list[str], list[str]]:
     """The labels that a tag column holds, in order; the separators that it uses; and notes."""
-    counts = Counter(cell for cell in texts(column.cells) if cell not in _UNKNOWN_TAGS)
+    counts = Counter(cell for cell in _tag_cells(column) if cell not in _UNKNOWN_TAGS)
     key = tag_key(keep_case)
-    plain = [cell for cell in counts if _tags(column, cell, listed_tags) is None]
+    plain = [cell for cell in counts if isinstance(cell, str) and _tags(column, cell, listed_tags) is None]
     separators = [separator] if separator else list(find_separators(plain, key))
     spellings: dict[str, Counter[str]] = {}
     for cell, count in counts.items():
-        for tag in split_tags(cell, separators):
+        for tag in split_tags(cell, separators) if isinstance(cell, str) else cell:
             spellings.setdefault(key(tag), Counter())[" ".join(tag.split())] += count
     spellings.pop("?", None)
     place = f'{column.source.rpartition(",")[0]}, column "{column.name}"'
@@ -84,7 +93,7 @@ def learn_tags(column: Column, separator: str | None, keep_case: bool) -> tuple[
         )
     if not separator and (joined := [name for name in names if "," in name or ";" in name]):
         notes.append(f"Each of these is read as one tag: {listing(joined, 4)} (--tag-separator).")
-    if any(cell is NAN for cell in texts(column.cells)):
+    if any(map(is_nan, as_list(column.cells))):
         notes.append('A NaN among the tags counts as unknown. If it means "no tags", fill it with "" first.')
     single = {key(name) for name in names}
     if not separators and any(" " in name and set(key(name).split()) <= single for name in names):
@@ -96,7 +105,7 @@ def read_tags(
     column: Column, index: dict[str, int], names: tuple[str, ...], separators: Sequence[str], keep_case: bool
 ) -> Labels:
     """`index` gives each known tag's label. Text that is no known tag is also split at the usual separators."""
-    cells, key = texts(column.cells), tag_key(keep_case)
+    cells, key = _tag_cells(column), tag_key(keep_case)
     distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     codes = np.array([distinct[cell] for cell in cells])
     table = np.zeros((len(distinct), len(names)), np.int8)
@@ -104,7 +113,7 @@ def read_tags(
     every = [*separators, *SEPARATORS]
     parse = partial(split_tags, separators=every, is_whole=lambda text: key(text) in index)
     for cell, code in distinct.items():
-        tags = _tags(column, cell, parse) or []
+        tags = (_tags(column, cell, parse) or []) if isinstance(cell, str) else cell
         if cell in _UNKNOWN_TAGS or "?" in tags:
             table[code] = UNKNOWN
             continue
@@ -115,9 +124,6 @@ def read_tags(
                 others.setdefault(key(tag), (tag, []))[1].append(code)
     check_label_count(len(others), column.where(0))
     Y = table[codes]
-    # A column of lists has [] to say "no tags", so there a null says something else.
-    absent = (NAN, NULL) if any(cell[:1] == "[" for cell in distinct) else (NAN, NAN)
-    Y[[cell is absent[0] or cell is absent[1] for cell in cells]] = UNKNOWN
     return Labels(names, Y, {tag: np.isin(codes, found).astype(np.int8) for tag, found in others.values()})
 
 
@@ -129,6 +135,24 @@ def read_label_names(source: PathLike | Sequence[str]) -> list[str]:
     if not names or "" in names or len(set(names)) < len(names):
         raise InputError(f"{place}: --label-names needs one name a line, with none empty and none twice.")
     return names
+
+
+def _tag_cells(column: Column) -> list[str | tuple[str, ...]]:
+    """Each cell's text, or the items of its list. A gap that means "unknown" is "?"."""
+    cells = [
+        _items(column, cell) if isinstance(cell, LISTS) else "?" if is_nan(cell) else cell_text(cell)
+        for cell in as_list(column.cells)
+    ]
+    # A column of lists has [] to say "no tags", so there a null says something else.
+    if any(isinstance(cell, tuple) or cell[:1] == "[" for cell in cells):
+        return ["?" if own is None else cell for own, cell in zip(as_list(column.cells), cells, strict=True)]
+    return cells
+
+
+def _items(column: Column, cell: Any) -> tuple[str, ...]:
+    if any(issubclass(each, (dict, *LISTS)) for each in set(map(type, cell))):
+        raise column.fault(cell_text(cell), "is not a plain list of tags.")
+    return tuple(filter(None, map(cell_text, cell)))
 
 
 def _tags(column: Column, cell: str, parse: Callable[[str], list[str] | None]) -> list[str] | None:

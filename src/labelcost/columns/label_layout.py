@@ -14,7 +14,7 @@ from labelcost.columns.label_cells import (
 )
 from labelcost.columns.labels import Labels
 from labelcost.errors import InputError, listing
-from labelcost.io.cells import NAN, texts
+from labelcost.io.cells import as_list, is_nan
 from labelcost.io.label_spec import LabelSpec, check_label_count, label_columns
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
@@ -24,7 +24,11 @@ from labelcost.parts import Part
 
 @dataclass(frozen=True, eq=False)
 class LabelLayout(Part, kind="features.labels"):
-    """With no `tag_column`, each label is a column of its own name. If `numbered`, tag "3" is the fourth name."""
+    """The labels' `names`, in order. With no `tag_column`, each label is a column of its own name.
+
+    Tags are split at `separators` and, unless `keep_case`, matched in any letter case. If `numbered`, the tag "3" is
+    the fourth name.
+    """
 
     names: tuple[str, ...]
     tag_column: str | None = None
@@ -54,7 +58,7 @@ class LabelLayout(Part, kind="features.labels"):
         if len(found) == 1 and (self.tag_column is not None or len(self.names) > 1):
             return lambda chunk: self.tags(table.column(chunk, found[0]), options)
         own = [found[NameIndex(names).find(name, table.name, "among --labels")] for name in self.names]
-        others, flags = [i for i in found if i not in own], FlagReader()
+        others, flags = [i for i in found if i not in own], FlagReader(bool(table.labels))
 
         def read(chunk: Chunk) -> Labels:
             Y = flags.read([table.column(chunk, i) for i in own + others])
@@ -72,14 +76,17 @@ class LabelLayout(Part, kind="features.labels"):
         return read_tags(column, index, self.names, separators, self.keep_case)
 
 
-def learn_labels(columns: Sequence[Column], options: ReadOptions, notes: list[str]) -> tuple[LabelLayout, Labels]:
+def learn_labels(
+    columns: Sequence[Column], options: ReadOptions, notes: list[str], declared: bool
+) -> tuple[LabelLayout, Labels]:
+    """Labels that the source itself has `declared` hold no blanks: a gap in them is unknown."""
     column, numbered = columns[0], bool(options.label_names or columns[0].levels)
     if len(columns) > 1 or (not numbered and not options.tag_separator and looks_like_flags(column)):
         check_label_count(len(columns), column.source.rpartition(",")[0], len(column.places))
         if options.label_names is not None:
             raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
-        Y = FlagReader().read(columns)
-        if Y.min() == 0 and any(cell is NAN for column in columns for cell in texts(column.cells)):
+        Y = FlagReader(declared).read(columns)
+        if not declared and Y.min() == 0 and any(is_nan(cell) for column in columns for cell in as_list(column.cells)):
             notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
         layout = LabelLayout(tuple(column.name for column in columns))
         return layout, Labels(layout.names, Y)

@@ -8,7 +8,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.columns import dates, numbers
 from labelcost.errors import InputError
-from labelcost.io.cells import MISSING, texts
+from labelcost.io.cells import MISSING, floats, kind_of
 from labelcost.io.numerals import LARGEST
 from labelcost.io.options import DATE_ORDERS, ReadOptions
 from labelcost.io.table import Column
@@ -48,14 +48,14 @@ class Notation:
         return [self._settled_numbers(column, *pair) for column, pair in zip(columns, both, strict=True)]
 
     def dates(self, columns: Sequence[Column]) -> list[Array]:
-        found = [self._date_readings(column) for column in columns]
-        return [self._settled_dates(column, each) for column, each in zip(columns, found, strict=True)]
+        found = {column.name: self._date_readings(column) for column in columns if column.kind != "date"}
+        return [self._settled_dates(c, found[c.name]) if c.name in found else floats(c.cells) for c in columns]
 
     def _number_readings(self, column: Column) -> tuple[Array, Array]:
         """The values under a decimal point and under a decimal comma. Infinity marks a cell that is then no number."""
-        if isinstance(column.cells, np.ndarray) and column.cells.ndim == 1:
-            return column.cells, column.cells
-        cells, marks = texts(column.cells), self._marks.setdefault(column.name, set())
+        if kind_of(column.cells) in ("number", "flag"):
+            return (values := floats(column.cells)), values
+        cells, marks = column.texts, self._marks.setdefault(column.name, set())
         joined = "\n".join(cells)
         commas_expected = "," in (self._options.decimal, self._assumed.get(column.name), *marks)
         if not commas_expected and _PLAIN_NUMBERS.fullmatch(joined):
@@ -79,7 +79,7 @@ class Notation:
             mark = min(own) if len(own) == 1 else "." if np.isinf(point).sum() <= np.isinf(comma).sum() else ","
         doubtful = np.flatnonzero((point != comma) & np.isfinite(point) & np.isfinite(comma))
         if len(doubtful):
-            cell = texts(column.cells)[doubtful[0]]
+            cell = column.texts[doubtful[0]]
             mark = mark or self.decimal or self._customary_mark(cell)
             if mark is None or (len(own) > 1 and self._separator is None and not self._options.decimal):
                 low, high = sorted((point[doubtful[0]], comma[doubtful[0]]), key=abs)
@@ -91,7 +91,7 @@ class Notation:
         if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
             under = f' with the decimal mark "{mark}"' if point[bad[0]] != comma[bad[0]] else ""
             raise InputError(
-                f'{column.where(bad[0])}: "{texts(column.cells)[bad[0]][:60]}" is not a finite number{under}. '
+                f'{column.where(bad[0])}: "{column.texts[bad[0]][:60]}" is not a finite number{under}. '
                 f"Correct or empty the cell{_or_role(column)}"
             )
         return values
@@ -103,7 +103,7 @@ class Notation:
         return self._trained_decimal or ("." if "." in cell and self._separator != ";" else None)
 
     def _date_readings(self, column: Column) -> dict[str, dict[str, float]]:
-        cells = dict.fromkeys(texts(column.cells))
+        cells = dict.fromkeys(column.texts)
         found = {
             cell: dates.readings(cell) or dates.serial_readings(cell)
             for cell in cells
@@ -133,7 +133,7 @@ class Notation:
             if not order:
                 raise column.fault(doubtful, "may have the day or the month first. Give --date-order dmy or mdy.")
             self._orders[column.name] = {order}
-        return np.array([found[cell][order] if cell in found else np.nan for cell in texts(column.cells)])
+        return np.array([found[cell][order] if cell in found else np.nan for cell in column.texts])
 
 
 def _or_role(column: Column) -> str:

@@ -45,11 +45,11 @@ def read_probabilities(path: Any, options: ReadOptions | None = None) -> Iterato
         if (wrong := np.argwhere(~((values >= 0) & (values <= 1)))).size:
             row, column = wrong[0][0], labels[wrong[0][1]]
             raise InputError(
-                f'{column.where(row)}: "{texts(column.cells)[row]}" is not a probability from 0 to 1. '
+                f'{column.where(row)}: "{column.texts[row]}" is not a probability from 0 to 1. '
                 + ("If these are logits, apply the sigmoid first. " if (np.abs(values - 0.5) > 0.5).any() else "")
                 + f'If the column is no label, give --role "{column.name}=id".'
             )
-        ids = {column.name: texts(column.cells) for column, role in zip(columns, roles, strict=True) if role == "id"}
+        ids = {column.name: column.texts for column, role in zip(columns, roles, strict=True) if role == "id"}
         yield ProbabilityChunk(names, values, ids, np.arange(len(values)) + n_rows + 1)
         n_rows += len(values)
     if not n_rows:

@@ -1,15 +1,16 @@
 """What each column of a training table is for."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from labelcost.columns.dates import is_date, serial_readings
 from labelcost.columns.numbers import is_numeral
 from labelcost.columns.values import number_list
-from labelcost.io.bundle import Bundle
-from labelcost.io.cells import MISSING, texts
+from labelcost.io.cells import MISSING, as_list, floats, is_gap
 from labelcost.io.names import NameIndex
 from labelcost.io.table import Column
 
@@ -31,14 +32,34 @@ def is_id_name(name: str) -> bool:
 
 
 def infer_role(column: Column) -> str:
-    if isinstance(column.cells, Bundle):
-        return "bundle"
-    if isinstance(column.cells, np.ndarray):
-        if column.cells.ndim == 2:
-            return "embedding"
-        if (column.cells[np.isfinite(column.cells)] % 1).any() and not _DATE_NAME.search(column.name):
-            return "number"
-    cells = texts(column.cells)
+    """A type settles the role, as far as it can. Strings are judged by how they look."""
+    if column.kind == "number":
+        return _typed_number_role(column)
+    if column.kind == "list":
+        return "embedding" if _are_vectors([cell for cell in as_list(column.cells) if not is_gap(cell)]) else "text"
+    if column.kind == "text" or (column.kind == "category" and is_id_name(column.name)):
+        return _written_role(column)
+    return "category" if column.kind == "flag" else column.kind
+
+
+def _typed_number_role(column: Column) -> str:
+    """Whole numbers may yet be ids or, under such a name, dates."""
+    values = floats(column.cells)
+    if np.isnan(values).all():
+        return "ignore"
+    if _DATE_NAME.search(column.name):
+        return _written_role(column)
+    if (values[np.isfinite(values)] % 1).any() or np.isinf(values).any():
+        return "number"
+    numbers = [int(cell) for cell in as_list(column.cells) if cell is not None and cell == cell]
+    variety = len(set(numbers)) / len(numbers)
+    if is_id_name(column.name):
+        return _named_id_role(column.name, variety)
+    return "id" if variety == 1 and min(numbers) >= 0 and _are_serial(column.name, numbers) else "number"
+
+
+def _written_role(column: Column) -> str:
+    cells = column.texts
     distinct = set(cells)
     absent = {cell for cell in distinct if cell.casefold() in MISSING}
     distinct -= absent
@@ -48,14 +69,14 @@ def infer_role(column: Column) -> str:
     variety = len(distinct) / len(filled)
     sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]  # Sorted, so that the order of the rows does not count.
     if is_id_name(column.name) and not all(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample[::7]):
-        return "id" if variety > 0.5 or column.name.lower() == "id" else "category"
+        return _named_id_role(column.name, variety)
     if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):
         return "date"
     if _mostly(is_numeral, sample):
         return _numeric_role(column.name, filled, sample, variety)
     if _mostly(is_date, sample):
         return "date"
-    if _mostly(lambda cell: len(number_list(cell) or ()) > 1, sample[::10]) and _one_length(sample):
+    if _are_vectors(sample):
         return "embedding"
     if variety > 0.95 and _mostly(_CODE.fullmatch, sample) and _look_generated(sample):
         return "id"
@@ -72,23 +93,32 @@ def _numeric_role(name: str, filled: list[str], sample: list[str], variety: floa
     if all(len(cell) == 8 and is_date(cell) for cell in sample):
         return "date"
     padded = any(len(cell) > 1 and cell[0] == "0" for cell in sample)
-    if variety == 1 and all(cell.isdecimal() and len(cell) < 100 for cell in filled):
-        numbers = [int(cell) for cell in filled]
-        # So many measurements within so narrow a range would have repeated by chance.
-        counts_rows = len(numbers) ** 2 >= 20 * (max(numbers) - min(numbers) + 1)
-        if padded or counts_rows or _SERIAL_NAME.search(name) or min(numbers) > 10**14:
-            return "id"
+    unique = variety == 1 and all(cell.isdecimal() and len(cell) < 100 for cell in filled)
+    if unique and (padded or _are_serial(name, list(map(int, filled)))):
+        return "id"
     return "category" if padded else "number"
+
+
+def _named_id_role(name: str, variety: float) -> str:
+    return "id" if variety > 0.5 or name.lower() == "id" else "category"
+
+
+def _are_serial(name: str, numbers: list[int]) -> bool:
+    # So many measurements within so narrow a range would have repeated by chance.
+    counts_rows = len(numbers) ** 2 >= 20 * (max(numbers) - min(numbers) + 1)
+    return counts_rows or bool(_SERIAL_NAME.search(name)) or min(numbers) > 10**14
 
 
 def _mostly(holds: Callable[[str], object], sample: list[str]) -> bool:
     """A few cells that do not fit are then refused as faults, rather than quietly making numbers into categories."""
-    return sum(bool(holds(cell)) for cell in sample) >= 0.8 * len(sample)
+    return sum(count for cell, count in Counter(sample).items() if holds(cell)) >= 0.8 * len(sample)
 
 
-def _one_length(sample: list[str]) -> bool:
-    lengths = [len(number_list(cell) or ()) for cell in sample[:: 1 + len(sample) // 50]]
-    return lengths.count(max(set(lengths), key=lengths.count)) >= 0.8 * len(lengths)
+def _are_vectors(cells: list[Any]) -> bool:
+    lists = map(number_list, cells[:: 1 + len(cells) // 50])
+    lengths = Counter(0 if numbers is None else len(numbers) for numbers in lists)
+    length, count = lengths.most_common(1)[0]
+    return length > 1 and count >= 0.8 * lengths.total()
 
 
 def _look_generated(sample: list[str]) -> bool:

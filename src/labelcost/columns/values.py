@@ -1,6 +1,7 @@
 """Cells to values, by role: floats for numbers and dates, a matrix for an embedding, text for the rest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.columns.notation import Notation
 from labelcost.errors import InputError
-from labelcost.io.cells import MISSING, texts
+from labelcost.io.cells import LISTS, MISSING, as_list, cell_text
 from labelcost.io.numerals import LARGEST
 from labelcost.io.table import Column
 
@@ -25,9 +26,7 @@ def read_values(
     def values(column: Column, role: str, size: int | None) -> Any:
         if role in parsed:
             return next(parsed[role])
-        return (
-            _vectors(column, size) if role == "embedding" else column.cells if role == "bundle" else texts(column.cells)
-        )
+        return _vectors(column, size) if role == "embedding" else column.cells if role == "bundle" else column.texts
 
     return list(map(values, columns, roles, sizes or [None] * len(columns)))
 
@@ -40,36 +39,38 @@ def take(values: Any, rows: Array | None) -> Any:
 
 def previews(columns: Sequence[Column], roles: Sequence[str], places: Sequence[str]) -> list[str]:
     """A line by which a person knows each row: its text, or else its first few cells, or else its place."""
-    prose = [texts(column.cells) for column, role in zip(columns, roles, strict=True) if role == "text"]
+    prose = [column.texts for column, role in zip(columns, roles, strict=True) if role == "text"]
     plain = [column for column, role in zip(columns, roles, strict=True) if role not in ("embedding", "bundle")][:4]
-    shown = prose or [[f"{column.name}: {cell}" for cell in texts(column.cells)] for column in plain]
+    shown = prose or [[f"{column.name}: {cell}" for cell in column.texts] for column in plain]
     lines = [" · ".join(filter(None, cells)) for cells in zip(*shown, strict=True)] if shown else places
     return [line if len(line) <= _PREVIEW_LENGTH else line[: _PREVIEW_LENGTH - 1] + "…" for line in lines]
 
 
-def number_list(cell: str) -> list[float] | None:
-    """The numbers of `[0.1, 0.2]`, or of numpy's `[0.1 0.2]`."""
-    if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
+def number_list(cell: Any) -> Array | None:
+    """The numbers of a list, of `[0.1, 0.2]`, or of numpy's `[0.1 0.2]`."""
+    if isinstance(cell, str) and cell[:1] + cell[-1:] in ("[]", "{}", "()"):
+        cell = cell[1:-1].replace(",", " ").replace("null", "nan").split()
+    elif not isinstance(cell, LISTS) or isinstance(next(iter(cell), 0), str):
         return None
-    try:
-        return [float(word) for word in cell[1:-1].replace(",", " ").replace("null", "nan").split()]
-    except ValueError:
-        return None
+    with suppress(ValueError, TypeError, OverflowError):
+        return numbers if (numbers := np.array(cell, np.float64)).ndim == 1 else None
+    return None
 
 
 def _vectors(column: Column, size: int | None) -> Array:
-    vectors = column.cells
-    if not (isinstance(vectors, np.ndarray) and vectors.ndim == 2 and size in (None, vectors.shape[1])):
-        cells = texts(column.cells)
-        present = {row: cell for row, cell in enumerate(cells) if cell.casefold() not in MISSING and cell != "[]"}
-        size = size or len(number_list(next(iter(present.values()), "")) or [0])
-        vectors = np.full((len(cells), size), np.nan)
-        for row, cell in present.items():
-            numbers = number_list(cell)
+    cells = as_list(column.cells) if column.kind == "list" else column.texts
+    present = {}
+    for row, cell in enumerate(cells):
+        numbers = number_list(cell)
+        if len(numbers) if numbers is not None else cell_text(cell).casefold() not in MISSING:
+            size = size or (0 if numbers is None else len(numbers))
             if numbers is None or len(numbers) != size:
                 wanted = "numbers, such as [0.1, 0.2]" if numbers is None else f"{size} numbers, as the others are"
-                raise column.fault(cell, f"is not a list of {wanted}.")
-            vectors[row] = numbers
+                raise column.fault(cell_text(cell), f"is not a list of {wanted}.")
+            present[row] = numbers
+    vectors = np.full((len(cells), size or 1), np.nan)
+    for row, numbers in present.items():
+        vectors[row] = numbers
     if (too_large := (np.abs(vectors) > LARGEST).any(axis=1)).any():
         raise InputError(f"{column.where(int(too_large.argmax()))}: the list holds a number that is not finite.")
     return vectors.astype(np.float32)

@@ -64,7 +64,7 @@ def described(name: str, role: str, features: int = 0) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Number(Encoder, kind="features.number"):
-    """A missing number is the mean and, if training had any, is marked in a second feature.
+    """(number - `centre`) / `spread`. A missing one is the centre, and with `marks_missing` is 1 in a second feature.
 
     A column of 0 and 1 `is_flag`, and stays as it is: standardising would make much of a rare one.
     """
@@ -99,7 +99,7 @@ class Number(Encoder, kind="features.number"):
 
 @dataclass(frozen=True, eq=False)
 class Date(Encoder, kind="features.date"):
-    """The time since training's mean date, the season, the day of the week and the time of day."""
+    """The trend, (days - `centre`) / `spread`; the season; the time of day if it `has_time`; and the weekday."""
 
     role: ClassVar[str] = "date"
     centre: float
@@ -136,7 +136,7 @@ class Date(Encoder, kind="features.date"):
 
 @dataclass(frozen=True, eq=False)
 class Category(Encoder, kind="features.category"):
-    """A column for each level. A level that training never saw has none, and so counts for nothing."""
+    """A feature for each of the `levels`. A level that training never saw has none, and so counts for nothing."""
 
     role: ClassVar[str] = "category"
     levels: tuple[str, ...]
@@ -170,7 +170,7 @@ class Category(Encoder, kind="features.category"):
 
 @dataclass(frozen=True, eq=False)
 class Embedding(Encoder, kind="features.embedding"):
-    """Lists of numbers, all divided by one length so that their geometry is kept. A missing list is zeros."""
+    """Lists of `size` numbers, all divided by one `length` so that their geometry is kept. A missing list is zeros."""
 
     role: ClassVar[str] = "embedding"
     size: int

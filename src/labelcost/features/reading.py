@@ -18,7 +18,6 @@ from labelcost.columns.values import read_values
 from labelcost.errors import InputError, listing
 from labelcost.features.examples import Examples
 from labelcost.io.bundle import BUNDLE
-from labelcost.io.cells import texts
 from labelcost.io.label_spec import LabelSpec, label_columns
 from labelcost.io.names import NameIndex, fold
 from labelcost.io.options import ReadOptions
@@ -52,7 +51,7 @@ def read_examples(source: TableLike, spec: LabelSpec, options: ReadOptions, grou
     labelled = list(table.labels) or _label_columns(spec, table, options)
     layout, labels = None, Labels((), np.zeros((len(chunk.places), 0), np.int8))
     if labelled:
-        layout, labels = learn_labels([columns[name] for name in labelled], options, notes)
+        layout, labels = learn_labels([columns[name] for name in labelled], options, notes, bool(table.labels))
 
     grouped = None if group is None else table.names[NameIndex(table.names).find(str(group), table.name, "for --group")]
     roles = _roles(table, columns, labelled, grouped, options)
@@ -90,13 +89,13 @@ def _roles(
 def _group_codes(column: Column) -> Array:
     """A row with an empty cell is a group of its own."""
     codes: dict[str | int, int] = {}
-    return np.array([codes.setdefault(fold(cell) or row, len(codes)) for row, cell in enumerate(texts(column.cells))])
+    return np.array([codes.setdefault(fold(cell) or row, len(codes)) for row, cell in enumerate(column.texts)])
 
 
 def _is_saved_index(first: Column, table: Table) -> bool:
     """pandas and R write row names as a first column with no name of its own."""
     unnamed = first.name == "1" and "2" not in table.names and table.name != FRAME
-    return unnamed and len(set(cells := texts(first.cells))) == len(cells) and not any(" " in cell for cell in cells)
+    return unnamed and len(set(cells := first.texts)) == len(cells) and not any(" " in cell for cell in cells)
 
 
 def _is_data(roles: dict[str, str], layout: LabelLayout | None) -> bool:

@@ -1,27 +1,19 @@
-"""Cells are text, whatever the format, so that every format is understood by the same rules.
-
-Only columns that a frame already holds as floats, or as lists of floats, stay arrays: they are too many to spell out.
-"""
+"""The cells of a column: strings from a text file, and otherwise the values that the source holds, with their types."""
 
 import json
-from datetime import date, datetime
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.io.bundle import Bundle
 
-Cells: TypeAlias = list[str] | Array | Bundle
-
-
-class _Absent(str):
-    """Reads as an empty cell. Label columns tell it apart by identity."""
-
-
-NULL = _Absent()
-NAN = _Absent()
+# A list holds any values, None being a null. An array holds numbers or booleans.
+Cells: TypeAlias = list[Any] | Array | Bundle
+Kind: TypeAlias = Literal["text", "flag", "number", "date", "list", "category", "bundle"]
 
 # How a number, a date or a list says that it is missing, after case folding. In a tag or a category these are values.
 MISSING = frozenset({"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}) | {
@@ -30,37 +22,84 @@ MISSING = frozenset({"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.",
     "missing",
     "unknown",
 }
+LISTS = (list, tuple, set, frozenset, np.ndarray)
+_TYPES: dict[Kind, tuple[type, ...]] = {
+    "flag": (bool, np.bool_),
+    "number": (int, float, Decimal, np.integer, np.floating),
+    "date": (date,),
+    "list": LISTS,
+}
+_EPOCH = datetime(1970, 1, 1)
+
+
+def kind_of(cells: Cells) -> Kind:
+    """What all the cells are, gaps aside. Cells of several kinds count as text."""
+    if isinstance(cells, Bundle):
+        return "bundle"
+    types = {cells.dtype.type} if isinstance(cells, np.ndarray) else set(map(type, cells))
+    if len(types) > 1 or type(None) in types:
+        types = {type(cell) for cell in cells if not is_gap(cell)}
+    return next((kind for kind, own in _TYPES.items() if types and all(issubclass(t, own) for t in types)), "text")
+
+
+def is_gap(cell: Any) -> bool:
+    return cell is None or is_nan(cell)
+
+
+def is_nan(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating) and bool(cell != cell)
+
+
+def as_list(cells: Cells) -> list[Any]:
+    assert not isinstance(cells, Bundle)
+    return cells.tolist() if isinstance(cells, np.ndarray) else cells
+
+
+def floats(cells: Cells) -> Array:
+    """Flags, numbers or dates, with NaN for a gap."""
+    if isinstance(cells, np.ndarray):
+        return cells.astype(np.float64)
+    return np.array([np.nan if cell is None else _float(cell) for cell in as_list(cells)])
+
+
+def days(moment: date) -> float:
+    """Since 1970. The time is the clock's as written: a zone is not applied."""
+    clock = moment.time() if isinstance(moment, datetime) else time()
+    return (datetime.combine(moment, clock) - _EPOCH) / timedelta(days=1)
+
+
+def texts(cells: Cells) -> list[str]:
+    try:
+        return list(map(str.strip, as_list(cells)))
+    except TypeError:
+        return list(map(cell_text, as_list(cells)))
 
 
 def cell_text(value: Any) -> str:
     """A typed value as a text file would write it."""
-    if isinstance(value, str):
-        return value.strip()
-    if value is None:
-        return NULL
+    if isinstance(value, str) or type(value) is int:
+        return str(value).strip()
+    if is_gap(value):
+        return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating | Decimal):
         return _numeral(float(value))
     if isinstance(value, datetime):
         return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, list | tuple | np.ndarray):
-        return json.dumps(list(value), ensure_ascii=False, default=_plain)
-    if isinstance(value, set | frozenset):
-        return cell_text(sorted(value, key=str))
+    if isinstance(value, LISTS):
+        items: Sequence[Any] = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+        return json.dumps(items, ensure_ascii=False, default=_plain)
     return value.decode("utf-8", "replace").strip() if isinstance(value, bytes) else str(value)
 
 
-def texts(cells: Cells) -> list[str]:
-    assert not isinstance(cells, Bundle)
-    return [cell_text(value) for value in cells.tolist()] if isinstance(cells, np.ndarray) else cells
+def _float(value: Any) -> float:
+    if isinstance(value, date):
+        return days(value) if value == value else np.nan
+    return float(Decimal(value) if isinstance(value, int) else value)  # A huge integer becomes infinity.
 
 
 def _numeral(value: float) -> str:
-    if value != value:
-        return NAN
     if value.is_integer() and abs(value) < 1e18:
         return str(int(value))
     text = repr(value)

@@ -6,11 +6,10 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from labelcost.errors import InputError
-from labelcost.io.encodings import Decoder
 from labelcost.io.files import PathLike
 from labelcost.io.grid import SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
 from labelcost.io.options import ReadOptions
-from labelcost.io.records import Records
+from labelcost.io.records import records
 from labelcost.io.streams import numbered_lines, unpacked_name
 from labelcost.io.table import Table, check_column_count
 
@@ -18,8 +17,8 @@ _SAMPLE_CHARACTERS = 2**18
 
 
 def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> Table:
-    name, decoder = str(path), Decoder(str(path), options.encoding)
-    lines = (pair for pair in numbered_lines(path, decoder) if pair[0] > (options.skip_rows or 0))
+    name, notes = str(path), list[str]()
+    lines = (pair for pair in numbered_lines(path, options.encoding, notes) if pair[0] > (options.skip_rows or 0))
     head = _head(lines)
     separator = options.separator
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\W*', head[0][1], re.IGNORECASE)):  # Excel's own first line.
@@ -30,12 +29,10 @@ def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]
         if not options.header and unpacked_name(path).suffix.lower() != ".csv" and _is_prose(head):
             candidates = "\t|"
         separator = max(candidates, key=lambda each: _fitness(head, each, options, expected))
-    table = grid_table(iter(Records(chain(head, lines), separator, name)), name, "line", options, expected)
+    table = grid_table(records(chain(head, lines), separator, name), name, "line", options, expected, notes)
     table.separator = separator
     if len(table.names) == 1:  # A header too wide to be split looks like one column.
         check_column_count(max(map(table.names[0].count, "\t;,|")), name)
-    if decoder.encoding == "cp1252" and not options.encoding:
-        table.notes.append("The file is not UTF-8, and is read as Windows-1252 (--encoding).")
     return table
 
 
@@ -66,7 +63,7 @@ def _fitness(
     """Best is a header with the expected names, then several columns, then rows that all have the same length."""
     sample: list[Row] = []
     with suppress(InputError):  # The head may end inside a quoted cell.
-        sample.extend(islice(filled_rows(iter(Records(iter(head), separator, "")), options), SAMPLE_ROWS))
+        sample.extend(islice(filled_rows(records(iter(head), separator, ""), options), SAMPLE_ROWS))
     if not sample:
         return -1, False, 0.0
     layout = find_layout(sample, options, expected)

@@ -3,9 +3,8 @@
 import re
 
 from labelcost.errors import InputError
-from labelcost.io.encodings import Decoder
 from labelcost.io.files import PathLike
-from labelcost.io.streams import line_chunks, open_bytes, unpacked_name
+from labelcost.io.streams import CHUNK_BYTES, open_bytes, unpacked_name
 
 _BY_SUFFIX = {
     ".arff": "arff",
@@ -29,23 +28,20 @@ _LIBSVM_ROW = re.compile(r"(?:[-+\d., ]*[ \t])?\d+:[-+.\deE]+(?:\s|$)")
 def file_format(path: PathLike) -> str:
     """One of "arff", "libsvm" (XMC too), "csv" (any separator), "jsonl", "parquet" and "xlsx"."""
     with open_bytes(path) as stream:
-        magic = stream.read(4)
+        head = stream.read(CHUNK_BYTES)
+    magic = head[:4]
     if magic == b"PAR1":
         return "parquet"
     if magic == b"PK\x03\x04":
         return "xlsx"
     if magic in _UNREADABLE:
         raise InputError(f"{path} is {_UNREADABLE[magic]}.")
-    return _BY_SUFFIX.get(unpacked_name(path).suffix.lower()) or _text_format(path)
+    return _BY_SUFFIX.get(unpacked_name(path).suffix.lower()) or _text_format(head)
 
 
-def _text_format(path: PathLike) -> str:
-    with open_bytes(path) as stream:
-        head = stream.read(4)
-    # The signs looked for are ASCII, and a table's own encoding may not be known yet.
-    wide = b"\0" in head or head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    _, lines = next(line_chunks(path, Decoder(str(path), None if wide else "latin-1")), (1, []))
-    stripped = (line.removeprefix("\xef\xbb\xbf").strip() for line in lines)
+def _text_format(head: bytes) -> str:
+    # The signs looked for are ASCII, whatever the encoding.
+    stripped = map(str.strip, head.replace(b"\0", b"").decode("ascii", "ignore").splitlines())
     content = [line for line in stripped if line and line[0] not in "%#"][:50]
     if not content:
         return "csv"

@@ -2,14 +2,15 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from labelcost import limits
 from labelcost.errors import InputError
-from labelcost.io.cells import NAN, NULL, Cells, cell_text
+from labelcost.io.cells import Cells
 from labelcost.io.files import PathLike
 from labelcost.io.streams import byte_chunks
 from labelcost.io.table import FRAME, Chunk, Table, checked_names, chunk_rows
@@ -27,12 +28,13 @@ def open_pandas(frame: Any) -> Table:
             part = frame.iloc[start : start + size]
             yield Chunk([_pandas_cells(series) for _, series in part.items()], np.arange(len(part)) + start + 1)
 
-    return Table(FRAME, checked_names([str(name) for name in frame.columns], FRAME), chunks())
+    categorical = [dtype.name == "category" for dtype in frame.dtypes]
+    return _table(FRAME, [str(name) for name in frame.columns], categorical, chunks())
 
 
 def open_polars(frame: Any) -> Table:
     frame = frame.collect() if hasattr(frame, "collect") else frame
-    return Table(FRAME, checked_names(frame.columns, FRAME), _polars_chunks(frame, 0))
+    return _polars_table(FRAME, frame.schema, _polars_chunks(frame, 0))
 
 
 def open_parquet(path: PathLike) -> Table:
@@ -48,7 +50,7 @@ def open_parquet(path: PathLike) -> Table:
             return polars.scan_parquet(file)
 
     def chunks() -> Iterator[Chunk]:
-        size = chunk_rows(len(names)) * _CHUNKS_PER_READ
+        size = chunk_rows(len(schema)) * _CHUNKS_PER_READ
         for start in range(0, n_rows, size):
             with _parquet_errors(path):
                 part = lazy.slice(start, size).collect()
@@ -56,11 +58,21 @@ def open_parquet(path: PathLike) -> Table:
 
     with _parquet_errors(path):
         lazy = scan()
-        names = lazy.collect_schema().names()
+        schema = lazy.collect_schema()
         n_rows = lazy.select(polars.len()).collect().item()
     if n_rows > limits.MAX_DECLARED_ROWS:
         raise InputError(f"{path} declares {n_rows:,} rows; the limit is {limits.MAX_DECLARED_ROWS:,}.")
-    return Table(str(path), checked_names(names, str(path)), chunks())
+    return _polars_table(str(path), schema, chunks())
+
+
+def _polars_table(name: str, schema: Any, chunks: Iterator[Chunk]) -> Table:
+    categorical = [dtype.base_type().__name__ in ("Categorical", "Enum") for dtype in schema.values()]
+    return _table(name, list(schema), categorical, chunks)
+
+
+def _table(name: str, names: list[str], categorical: list[bool], chunks: Iterator[Chunk]) -> Table:
+    names = checked_names(names, name)
+    return Table(name, names, chunks, categoricals=frozenset(compress(names, categorical)))
 
 
 @contextmanager
@@ -82,34 +94,15 @@ def _polars_chunks(frame: Any, rows_before: int) -> Iterator[Chunk]:
 
 
 def _polars_cells(series: Any) -> Cells:
-    if series.dtype.is_float() and series.null_count() < len(series):
-        return series.to_numpy().astype(np.float64)
-    if series.dtype.is_integer() and not series.null_count():
-        return list(map(str, series.to_list()))
+    if (series.dtype.is_float() or series.dtype.is_integer()) and not series.null_count():
+        return series.to_numpy()
     inner = getattr(series.dtype, "inner", None)
-    if inner is not None and inner.is_float() and not series.null_count():
-        return _stacked(list(series.to_numpy()))
-    return [cell_text(value) for value in series.to_list()]
+    return list(series.to_numpy()) if inner is not None and inner.is_float() else series.to_list()
 
 
 def _pandas_cells(series: Any) -> Cells:
-    if series.dtype.kind == "f":
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
-    values, absent = series.tolist(), series.isna().tolist()
-    if series.dtype.kind in "iu" and not any(absent):
-        return list(map(str, values))
-    first = values[0]
-    if isinstance(first, list | np.ndarray) and len(first) and isinstance(first[0], float | np.floating):
-        with suppress(TypeError):
-            return _stacked(values) if not any(absent) else [cell_text(value) for value in values]
-    return [
-        (NULL if value is None else NAN) if gone else cell_text(value)
-        for value, gone in zip(values, absent, strict=True)
-    ]
-
-
-def _stacked(lists: list[Any]) -> Cells:
-    with suppress(ValueError):
-        if (stacked := np.array(lists, dtype=np.float64)).ndim == 2 and stacked.shape[1]:
-            return stacked
-    return [cell_text(each) for each in lists]
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return series.to_numpy()
+    # NA and NaT become NaN, but a null stays one: among tags they mean different things.
+    pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
+    return [np.nan if gone and value is not None else value for value, gone in pairs]

@@ -42,7 +42,9 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[
     return Layout(start, max(_extent(header), min(len(header), width)), max(hits))
 
 
-def grid_table(rows: Iterator[Row], name: str, unit: str, options: ReadOptions, expected: Sequence[str]) -> Table:
+def grid_table(
+    rows: Iterator[Row], name: str, unit: str, options: ReadOptions, expected: Sequence[str], notes: list[str]
+) -> Table:
     rows = filled_rows(rows, options)
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
@@ -53,7 +55,7 @@ def grid_table(rows: Iterator[Row], name: str, unit: str, options: ReadOptions, 
     names = numbered(layout.width)
     if options.header:
         names = checked_names(header[: layout.width], f"{name}, {unit} {place}")
-    table = Table(name, names, iter(()), unit)
+    table = Table(name, names, iter(()), unit, notes=notes)
     if layout.start:
         table.notes.append(f"The header is taken from {unit} {place}; what stands above it is skipped (--skip-rows).")
     body = chain(sample[layout.start + options.header :], rows)

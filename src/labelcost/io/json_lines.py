@@ -7,8 +7,6 @@ from typing import Any
 
 from labelcost import limits
 from labelcost.errors import InputError
-from labelcost.io.cells import cell_text
-from labelcost.io.encodings import Decoder
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import numbered_lines
@@ -18,27 +16,27 @@ from labelcost.io.table import FRAME, Table, check_column_count, checked_names, 
 def open_json_lines(path: PathLike, options: ReadOptions, enough: Sequence[str]) -> Table:
     """Any row may bring a new key, so the file is searched for keys first: to its end, or until `enough` are found."""
     keys: dict[str, None] = {}
-    unit = "line"
-    for unit, _, row in _objects(path, options):  # noqa: B007
+    unit, notes = "line", list[str]()
+    for unit, _, row in _objects(path, options, []):  # noqa: B007
         keys.update(dict.fromkeys(row))
         check_column_count(len(keys), str(path))
         if enough and all(name in keys for name in enough):
             break
     if not keys:
         raise InputError(f"{path} has no rows: it is empty.")
-    rows = ((place, [cell_text(row.get(key)) for key in keys]) for _, place, row in _objects(path, options))
-    return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit)
+    rows = ((place, [row.get(key) for key in keys]) for _, place, row in _objects(path, options, notes))
+    return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit, notes=notes)
 
 
 def open_dicts(rows: Sequence[Any], expected: Sequence[str]) -> Table:
     flat = [_flat(row, f"{FRAME}, row {place}") for place, row in enumerate(rows, 1)]
     keys = list(dict.fromkeys(key for row in flat for key in row) if flat else expected)
-    cells = ((place, [cell_text(row.get(key)) for key in keys]) for place, row in enumerate(flat, 1))
+    cells = ((place, [row.get(key) for key in keys]) for place, row in enumerate(flat, 1))
     return Table(FRAME, checked_names(list(map(str, keys)), FRAME), row_chunks(cells, len(keys)))
 
 
-def _objects(path: PathLike, options: ReadOptions) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    lines = numbered_lines(path, Decoder(str(path), options.encoding))
+def _objects(path: PathLike, options: ReadOptions, notes: list[str]) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    lines = numbered_lines(path, options.encoding, notes)
     lines = (pair for pair in lines if pair[0] > (options.skip_rows or 0))
     for count, (number, line) in enumerate(pair for pair in lines if pair[1].strip()):
         if not count and line.lstrip().startswith("["):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -93,7 +94,8 @@ class _File:
             raise ValueError("a feature index appears twice")
         Y = self._matrix(np.ones(len(labels), bool), labels, label_counts, self._widths[1], "label")
         self._n_labels = max(self._n_labels, int(Y.indices.max(initial=-1)) + 1)
-        tags = [",".join(map(str, each.tolist())) for each in np.split(Y.indices, Y.indptr[1:-1])]
+        indices = Y.indices.tolist()
+        tags = [indices[start:end] for start, end in pairwise(Y.indptr.tolist())]
         return Chunk([tags, Bundle(X, self.path, open_ended=not self.sizes)], np.array([number for number, _ in rows]))
 
     def _matrix(self, values: Array, indices: Array, counts: list[int], width: int, what: str) -> Matrix:

@@ -13,7 +13,7 @@ from typing import Any
 
 from labelcost import limits
 from labelcost.errors import InputError, suggestion
-from labelcost.io.encodings import Decoder, decode_text
+from labelcost.io.encodings import decode_text, decoded
 from labelcost.io.files import PathLike
 
 CHUNK_BYTES = 2**19
@@ -72,12 +72,13 @@ def _counted_chunks(path: PathLike) -> Iterator[bytes]:
             yield chunk
 
 
-def line_chunks(path: PathLike, decoder: Decoder | None = None) -> Iterator[tuple[int, list[str]]]:
+def line_chunks(
+    path: PathLike, encoding: str | None = None, notes: list[str] | None = None
+) -> Iterator[tuple[int, list[str]]]:
     """Yield the number of a chunk's first line, and its lines without their ends."""
-    decoder = decoder or Decoder(str(path))
     number, unfinished = 1, ""
-    for raw in byte_chunks(path):
-        lines = decoder.decode(raw, final=False).split("\n")
+    for text in decoded(lambda: byte_chunks(path), str(path), encoding, notes):
+        lines = text.split("\n")
         unfinished += lines[0]
         if len(unfinished) > limits.MAX_LINE_BYTES:
             raise InputError(f"{path}, line {number}: longer than {limits.MAX_LINE_BYTES:,} characters, the limit.")
@@ -85,12 +86,14 @@ def line_chunks(path: PathLike, decoder: Decoder | None = None) -> Iterator[tupl
             lines[0], unfinished = unfinished, lines.pop()
             yield number, lines
             number += len(lines)
-    if last := unfinished + decoder.decode(b"", final=True):
-        yield number, last.removesuffix("\n").split("\n")
+    if unfinished:
+        yield number, [unfinished]
 
 
-def numbered_lines(path: PathLike, decoder: Decoder | None = None) -> Iterator[tuple[int, str]]:
-    for first, lines in line_chunks(path, decoder):
+def numbered_lines(
+    path: PathLike, encoding: str | None = None, notes: list[str] | None = None
+) -> Iterator[tuple[int, str]]:
+    for first, lines in line_chunks(path, encoding, notes):
         yield from enumerate(lines, first)
 
 

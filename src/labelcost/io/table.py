@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from labelcost import limits
 from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.bundle import BUNDLE, Bundle
-from labelcost.io.cells import Cells, texts
+from labelcost.io.cells import Cells, Kind, as_list, kind_of, texts
 
 FRAME = "the table"  # What messages call a frame, which has no name.
 _CHUNK_ROWS = 4096
@@ -29,13 +31,22 @@ class Column:
     source: str  # Such as "tickets.csv, line".
     places: Array
     levels: tuple[str, ...] = ()
+    categorical: bool = False
+
+    @cached_property
+    def kind(self) -> Kind:
+        return "category" if self.categorical else kind_of(self.cells)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return texts(self.cells)
 
     def where(self, index: int) -> str:
         return f'{self.source} {self.places[index]}, column "{self.name}"'
 
     def fault(self, cell: str, problem: str) -> InputError:
         """An error about the first cell that reads `cell`."""
-        return InputError(f'{self.where(texts(self.cells).index(cell))}: "{cell[:60]}" {problem}')
+        return InputError(f'{self.where(self.texts.index(cell))}: "{cell[:60]}" {problem}')
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,12 @@ class Table:
     notes: list[str] = field(default_factory=list)
     labels: tuple[str, ...] = ()
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    categoricals: frozenset[str] = frozenset()
 
     def column(self, chunk: Chunk, index: int) -> Column:
-        name = self.names[index]
-        return Column(name, chunk.cells[index], f"{self.name}, {self.unit}", chunk.places, self.levels.get(name, ()))
+        name, source = self.names[index], f"{self.name}, {self.unit}"
+        levels = self.levels.get(name, ())
+        return Column(name, chunk.cells[index], source, chunk.places, levels, name in self.categoricals)
 
     def whole(self) -> Chunk:
         chunks = list(self.chunks)
@@ -82,15 +95,15 @@ def chunk_rows(n_columns: int) -> int:
     return max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // max(1, n_columns)))
 
 
-def row_chunks(rows: Iterable[tuple[int, list[str]]], n_columns: int) -> Iterator[Chunk]:
+def row_chunks(rows: Iterable[tuple[int, list[Any]]], n_columns: int) -> Iterator[Chunk]:
     """Gather numbered rows, all of one length, into chunks of bounded size."""
     most, size = chunk_rows(n_columns), 0
     places: list[int] = []
-    held: list[list[str]] = []
+    held: list[list[Any]] = []
     for place, row in rows:
         places.append(place)
         held.append(row)
-        size += sum(map(len, row))
+        size += sum(map(length_hint, row))
         if len(held) >= most or size >= _CHUNK_CHARACTERS:
             yield Chunk([list(cells) for cells in zip(*held, strict=True)], np.array(places))
             places, held, size = [], [], 0
@@ -123,7 +136,6 @@ def numbered(n_columns: int) -> list[str]:
 def _joined(pieces: Sequence[Any]) -> Cells:
     if isinstance(pieces[0], Bundle):
         return Bundle.joined(pieces)
-    shapes = {piece.shape[1:] if isinstance(piece, np.ndarray) else None for piece in pieces}
-    if len(shapes) == 1 and None not in shapes:
+    if all(isinstance(piece, np.ndarray) and piece.dtype == pieces[0].dtype for piece in pieces):
         return np.concatenate(pieces)
-    return list(chain.from_iterable(map(texts, pieces)))
+    return list(chain.from_iterable(map(as_list, pieces)))

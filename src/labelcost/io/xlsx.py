@@ -1,4 +1,4 @@
-"""Excel workbooks, which openpyxl reads."""
+"""Excel workbooks, which openpyxl reads. calamine is quicker, but gives an error cell as an empty one."""
 
 import io
 import re
@@ -30,7 +30,7 @@ def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> 
     with _workbook_errors(path):
         sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False).worksheets
     sheet = _chosen(sheets, path, options, expected)
-    table = grid_table(_rows(sheet, path), str(path), "row", options, expected)
+    table = grid_table(_rows(sheet, path), str(path), "row", options, expected, [])
     if len(sheets) > 1 and options.sheet is None:
         table.notes.append(f'The sheet "{sheet.title}" is read (--sheet).')
     if _has_uncalculated_formula(raw, path):
@@ -97,7 +97,7 @@ def _rows(sheet: Any, path: PathLike) -> Iterator[Row]:
         if some[-1][0] > _EXCEL_ROWS:
             raise InputError(f"{path}: more than {_EXCEL_ROWS:,} rows, which no workbook can have.")
         for number, values in some:
-            yield number, ["" if value is None else cell_text(value) for value in values]
+            yield number, list(map(cell_text, values))
 
 
 @contextmanager

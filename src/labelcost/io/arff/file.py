@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from labelcost.arrays import Array
 from labelcost.errors import InputError, listing
 from labelcost.io.arff.header import read_header
 from labelcost.io.arff.rows import ArffChunk, RowParser
@@ -35,7 +36,7 @@ def open_arff(path: PathLike, labels: LabelSpec, expected: Sequence[str], only_t
     def chunks() -> Iterator[Chunk]:
         for rows in _rows(path, attributes, data_line):
             cells: list[Cells] = [*_flags(rows, labelled, meanings, names, path)]
-            cells += [_texts(rows, column, attributes[column]) for column in apart]
+            cells += [_cells(rows, column, attributes[column]) for column in apart]
             cells += [Bundle(rows.cells[:, bundled], str(path), declared, rows.sparse)] if bundled else []
             yield Chunk(cells, rows.lines, rows.weights)
 
@@ -68,13 +69,13 @@ def _declared_labels(path: PathLike, relation: str) -> LabelSpec:
     return int(option[1]) if option else None
 
 
-def _meanings(attribute: Attribute, path: PathLike) -> list[str]:
+def _meanings(attribute: Attribute, path: PathLike) -> list[int]:
     """What the first and the second declared value of a label mean. The value counts, not its position."""
     if attribute.kind == "number":
-        return ["0", "1"]
+        return [0, 1]
     values = [value.casefold() for value in attribute.values]
     if len(values) in (1, 2) and all(value in YES or value in NO or value == "-1" for value in values):
-        return ["1" if value in YES else "0" for value in (values[0], values[-1])]
+        return [int(value in YES) for value in (values[0], values[-1])]
     found = f"has the values {listing(attribute.values)}" if values else f"is a {attribute.kind}"
     raise InputError(
         f'{path}, line {attribute.line}: the target "{attribute.name}" {found}, so this is not multi-label '
@@ -82,9 +83,7 @@ def _meanings(attribute: Attribute, path: PathLike) -> list[str]:
     )
 
 
-def _flags(
-    rows: ArffChunk, columns: list[int], meanings: list[list[str]], names: list[str], path: PathLike
-) -> Iterator[list[str]]:
+def _flags(rows: ArffChunk, columns: list[int], meanings: list[list[int]], names: list[str], path: PathLike) -> Array:
     cells = rows.cells[:, columns].toarray()
     if (wrong := np.argwhere((cells != 0) & (cells != 1) & ~np.isnan(cells))).size:
         row, label = wrong[0]
@@ -92,12 +91,12 @@ def _flags(
             f'{path}, line {rows.lines[row]}: the label "{names[columns[label]]}" is '
             f"{cells[row, label]:g}, not 0 or 1, so this is not multi-label data. Check --labels."
         )
-    for codes, meaning in zip(np.nan_to_num(cells, nan=2).astype(np.intp).T, meanings, strict=True):
-        yield np.array([*meaning, "?"], dtype=object)[codes].tolist()
+    first, second = np.array(meanings, np.float32).reshape(-1, 2).T
+    return np.ascontiguousarray((first + (second - first) * cells).T, np.float32)
 
 
-def _texts(rows: ArffChunk, column: int, attribute: Attribute) -> list[str]:
+def _cells(rows: ArffChunk, column: int, attribute: Attribute) -> Cells:
     if column in rows.strings:
         return rows.strings[column]
-    values, cells = attribute.values, rows.cells[:, column].toarray().ravel().tolist()
-    return ["" if cell != cell else values[int(cell)] if values else f"{cell:.15g}" for cell in cells]
+    cells = rows.cells[:, column].toarray().ravel()
+    return ["" if cell != cell else attribute.values[int(cell)] for cell in cells] if attribute.values else cells

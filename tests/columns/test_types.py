@@ -1,0 +1,58 @@
+"""A type that the source holds is kept, and settles what it can."""
+
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from labelcost.features.reading import read_training
+from labelcost.io.options import ReadOptions
+from tests.tables import label_sets
+
+TAGS = [["a"], ["a", "b"], [], ["b"]] * 10
+SOURCES = [list, pd.DataFrame, pl.DataFrame]
+
+
+def rows(cells, name="x"):
+    return [{name: cell, "tags": tags} for cell, tags in zip(cells, TAGS, strict=False)]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("cells", "role", "values"),
+    [
+        ([1.234, None, 2.5], "number", [1.234, np.nan, 2.5]),
+        ([20240131, 20240201, 20240201], "number", [20240131, 20240201, 20240201]),
+        ([Decimal("1.250"), Decimal("3.000"), None], "number", [1.25, 3, np.nan]),
+        ([date(1970, 2, 1), None, date(1969, 12, 31)], "date", [31, np.nan, -1]),
+        ([datetime(1970, 1, 2, 6), datetime(1970, 1, 1, 18)], "date", [1.25, 0.75]),
+        ([[1, 2], None, [3, 5]], "embedding", [[1, 2], [np.nan, np.nan], [3, 5]]),
+    ],
+)
+def test_values_are_not_guessed_again(source, cells, role, values):
+    training = read_training(source(rows(cells)), "tags", ReadOptions(decimal=",", date_order="dmy"))
+    assert training.roles["x"] == role
+    assert_allclose(training.values["x"], values)
+
+
+def test_a_categorical_is_a_category_whatever_it_holds():
+    numbers = pd.DataFrame(rows([10, 20, 35, 10])).astype({"x": "category"})
+    prose = pl.DataFrame(rows(["a long way to say this", "and a long way to say that"])).cast({"x": pl.Categorical})
+    assert read_training(numbers, "tags").roles["x"] == read_training(prose, "tags").roles["x"] == "category"
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_whole_numbers_that_count_the_rows_are_ids_and_strings_are_still_inferred(source):
+    table = source([row | {"price": f"${i * i}.50"} for i, row in enumerate(rows(range(500, 540)))])
+    assert read_training(table, "tags").roles == {"x": "id", "tags": "labels", "price": "number"}
+
+
+def test_a_list_holds_whole_tags_and_a_null_among_lists_is_unknown(write):
+    table = [{"n": 0.5, "tags": tags} for tags in (["a|b", "[c"], [], None)]
+    for source in (table, pl.DataFrame(table), pd.DataFrame(table), write(json.dumps(table), "t.json")):
+        assert label_sets(read_training(source, "tags")) == [{"a|b", "[c"}, set()]
