@@ -33,6 +33,14 @@ class Chain(Part):
             margins[:, layer] = step(np.arange(len(margins)), margins[:, :layer] > 0)
         return margins
 
+    def completed(self, X: Matrix, Y: Array, known: Array) -> Array:
+        """`Y`, with the chain's own decision for each cell that is not `known`."""
+        step, paths = self.stepper(X), Y.copy()
+        for layer in np.flatnonzero(~known.all(axis=0)):
+            rows = np.flatnonzero(~known[:, layer])
+            paths[rows, layer] = step(rows, paths[rows, :layer]) > 0
+        return paths
+
     def sample(self, X: Matrix, thresholds: Array) -> tuple[Matrix, Matrix]:
         """For each row of X and of `thresholds`, the path on which a label is on if its margin is above its threshold.
 

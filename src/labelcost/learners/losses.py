@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -12,20 +13,30 @@ Curvature = Callable[[Array], Array]
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """`targets` has the margins' shape, and holds 0 and 1 for a classifier. `weights` is (rows,). Both are float32."""
+    """`targets` has the margins' shape, and holds 0 and 1 for a classifier. `weights` is (rows,). Both are float32.
+
+    `known`, if given, is (rows, 1, problems), and False where a row is no part of a binary problem.
+    """
 
     targets: Array
     weights: Array
+    known: Array | None = None
+
+    def take(self, rows: slice) -> Self:
+        known = None if self.known is None else self.known[rows].copy()
+        return type(self)(self.targets[rows].copy(), self.weights[rows].copy(), known)
 
     def value(self, margins: Array) -> Array:
         """The weighted sum for each problem."""
-        return self.weights @ self._of_rows(margins)
+        of_rows = self._of_rows(margins)
+        return self.weights @ (of_rows if self.known is None else of_rows * self.known[:, 0])
 
     def derivatives(self, margins: Array) -> tuple[Array, Array, Curvature]:
         """The gradient in the margins, the Hessian's diagonal, and the Hessian's product, which works in place."""
         slope, diagonal = self._slope_and_curvature(margins)
-        slope *= self.weights[:, None, None]
-        diagonal *= self.weights[:, None, None]
+        weights = self.weights[:, None, None] if self.known is None else self.weights[:, None, None] * self.known
+        slope *= weights
+        diagonal *= weights
         return slope, diagonal, lambda direction: np.multiply(direction, diagonal, out=direction)
 
     def _of_rows(self, margins: Array) -> Array:

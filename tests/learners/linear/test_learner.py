@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
 from labelcost.learners.inputs import Inputs
+from labelcost.learners.linear import newton
 from labelcost.learners.linear.learner import LinearLearner
 from tests.learners.problems import DENSE, LOSSES, MATRICES, WEIGHTS, labels_for
 
@@ -51,3 +52,26 @@ def test_a_softmax_is_scikit_learn_s_on_weighted_rows():
     logits = LinearLearner(1, tolerance=1e-6).multiclass(Inputs(DENSE, WEIGHTS), classes[:, None], 3).outputs(DENSE)
     reference = LogisticRegression(tol=1e-8).fit(DENSE, classes, WEIGHTS)
     assert softmax(logits, axis=1) == pytest.approx(reference.predict_proba(DENSE), abs=2e-3)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_each_label_is_learnt_from_its_own_known_rows(loss):
+    X, rng = MATRICES["sparse"], np.random.default_rng(0)
+    Y, known = (X @ rng.standard_normal((60, 12)) > 0).astype(np.int8), rng.random((300, 12)) < 0.5
+    known[:, 10], known[:, 11] = False, Y[:, 11]
+    learner = LinearLearner(1, loss, tolerance=1e-6)
+    margins = learner.binary(Inputs(X, WEIGHTS), Y * known, known).outputs(X)
+    for label, rows in enumerate(known.T[:10]):
+        alone = learner.binary(Inputs(X[rows], WEIGHTS[rows]), Y[rows, label : label + 1])
+        assert margins[:, label] == pytest.approx(alone.outputs(X)[:, 0], abs=0.01)
+    assert (margins[:, 10] < -30).all() and (margins[:, 11] > 30).all()
+
+
+def test_a_start_from_a_sample_leads_to_the_same_solution_even_for_a_label_that_it_lacks(monkeypatch):
+    inputs, learner = Inputs(MATRICES["mixed"], WEIGHTS), LinearLearner(1, tolerance=1e-5)
+    Y = (DENSE[:, :2] + DENSE[:, 2:4] ** 2 > 1).astype(np.int8)
+    Y[::8, 1] = 0
+    plain = learner.binary(inputs, Y).outputs(inputs.X)
+    monkeypatch.setattr(newton, "_ROWS_FOR_REHEARSAL", 100)
+    rehearsed = learner.binary(inputs, Y).outputs(inputs.X)
+    assert rehearsed == pytest.approx(plain, abs=0.02) and not np.array_equal(rehearsed, plain)

@@ -32,15 +32,25 @@ class ForeignLearner:
         if not hasattr(self.estimator, "fit") or not hasattr(self.estimator, "get_params"):
             raise InputError(f"estimator must be a scikit-learn estimator or None, not {self.estimator!r:.80}.")
 
-    def binary(self, inputs: Inputs, Y: Array) -> ForeignMap:
-        models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), Y.T, self.n_jobs)
-        return ForeignMap(tuple(models), inputs.X.shape[1], Y.shape[1])
+    def binary(self, inputs: Inputs, Y: Array, known: Array | None = None) -> ForeignMap:
+        def fit(label: int) -> FittedClassifier:
+            return self.classifier(inputs.X, Y[:, label], inputs.weights * (known is None or known[:, label]))
 
-    def chain(self, inputs: Inputs, Y: Array) -> ForeignChain:
+        return ForeignMap(tuple(run_jobs(fit, range(Y.shape[1]), self.n_jobs)), inputs.X.shape[1], Y.shape[1])
+
+    def chain(self, inputs: Inputs, Y: Array, known: Array | None = None) -> ForeignChain:
+        """Later links see an earlier one's decision where its cell is not `known`, so they must then wait for it."""
+        paths = Y.copy()
+
         def fit(layer: int) -> FittedClassifier:
-            return self.classifier(beside(inputs.X, Y[:, :layer]), Y[:, layer], inputs.weights)
+            X = beside(inputs.X, paths[:, :layer])
+            link = self.classifier(X, Y[:, layer], inputs.weights * (known is None or known[:, layer]))
+            if known is not None and len(rows := np.flatnonzero(~known[:, layer])):
+                paths[rows, layer] = link.outputs(X[rows]) > 0
+            return link
 
-        return ForeignChain(list(run_jobs(fit, range(Y.shape[1]), self.n_jobs)), inputs.X.shape[1])
+        links = run_jobs(fit, range(Y.shape[1]), self.n_jobs if known is None else None)
+        return ForeignChain(list(links), inputs.X.shape[1])
 
     def multiclass(self, inputs: Inputs, classes: Array, n_classes: int) -> ForeignClasses:
         models = run_jobs(lambda y: self.classifier(inputs.X, y, inputs.weights), classes.T, self.n_jobs)

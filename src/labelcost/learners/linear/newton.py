@@ -4,45 +4,24 @@ Solving them side by side turns each pass over the matrix into a matrix product.
 (columns, classes, problems), and every step size and stopping test is a problem's own.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Callable
 
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.learners.linear.design import Design
 from labelcost.learners.losses import Curvature, Loss
-from labelcost.learners.points import Submatrix
 from labelcost.threads import stop_if_cancelled
 
 # Bounds on the time that a badly conditioned problem can take.
 _MOST_STEPS = 40
 _MOST_CONJUGATE_STEPS = 25
 _MOST_HALVINGS = 12
+_ROWS_FOR_REHEARSAL = 25_000  # On fewer, a sample says too little of the solution to repay its time.
+_REHEARSAL_SAMPLE = slice(None, None, 8)
 _TINY = np.float32(1e-30)
 
-
-class Design:
-    """Submatrices side by side, and then a column of ones."""
-
-    def __init__(self, submatrices: Sequence[Submatrix]) -> None:
-        edges = accumulate((part.width for part in submatrices), initial=0)
-        self._submatrices = [(part, slice(*edge)) for part, edge in zip(submatrices, pairwise(edges), strict=True)]
-        self.width = sum(part.width for part in submatrices) + 1
-        self.mean_squares = np.concatenate([*(part.mean_squares for part in submatrices), [1]]).astype(np.float32)
-
-    def times(self, coefficients: Array) -> Array:
-        flat = coefficients.reshape(self.width, -1)
-        (part, columns), *others = self._submatrices
-        margins = np.ascontiguousarray(part.times(flat[columns]))
-        for part, columns in others:
-            margins += part.times(flat[columns])
-        margins += flat[-1]
-        return margins.reshape(-1, *coefficients.shape[1:])
-
-    def transposed_times(self, values: Array) -> Array:
-        flat = values.reshape(len(values), -1)
-        products = [part.transposed_times(flat) for part, _ in self._submatrices]
-        return np.vstack([*products, np.ones(len(flat), np.float32) @ flat]).reshape(-1, *values.shape[1:])
+_Operator = Callable[[Array], Array]
 
 
 def minimise(design: Design, loss: Loss, penalty: Array, free: Array, start: Array, tolerance: float) -> Array:
@@ -53,13 +32,19 @@ def minimise(design: Design, loss: Loss, penalty: Array, free: Array, start: Arr
     coefficients = start.astype(np.float32)
     margins = design.times(coefficients)
     objective = loss.value(margins) + _dots(penalty * coefficients, coefficients) / 2
+    if len(margins) >= _ROWS_FOR_REHEARSAL:  # The first, long steps are made on a sample.
+        near = minimise(design.take(_REHEARSAL_SAMPLE), loss.take(_REHEARSAL_SAMPLE), penalty, free, start, tolerance)
+        near_margins = design.times(near)
+        near_objective = loss.value(near_margins) + _dots(penalty * near, near) / 2
+        better = near_objective < objective  # Not so for a label that the sample lacks.
+        coefficients, margins = np.where(better, near, coefficients), np.where(better, near_margins, margins)
+        objective = np.where(better, near_objective, objective)
     unsolved = np.ones(start.shape[2], dtype=np.float32)
     for _ in range(_MOST_STEPS):
         slope, diagonal, curvature = loss.derivatives(margins)
         gradient = design.transposed_times(slope) + penalty * coefficients
-        total = (np.ones(len(diagonal), np.float32) @ diagonal.reshape(len(diagonal), -1)).reshape(start.shape[1:])
-        inverse = free * unsolved / (penalty + design.mean_squares[:, None, None] * total)
-        step = _conjugate_gradients(_hessian(design, curvature, penalty), -gradient, inverse)
+        precondition = _preconditioner(design, diagonal, penalty, free * unsolved)
+        step = _conjugate_gradients(_hessian(design, curvature, penalty), -gradient, precondition)
         promised, moved = -_dots(gradient, step), design.times(step)
 
         length = np.ones_like(unsolved)
@@ -80,12 +65,28 @@ def minimise(design: Design, loss: Loss, penalty: Array, free: Array, start: Arr
     return coefficients
 
 
-def _hessian(design: Design, curvature: Curvature, penalty: Array) -> Callable[[Array], Array]:
+def _hessian(design: Design, curvature: Curvature, penalty: Array) -> _Operator:
     return lambda direction: design.transposed_times(curvature(design.times(direction))) + penalty * direction
 
 
-def _conjugate_gradients(hessian: Callable[[Array], Array], residual: Array, inverse_diagonal: Array) -> Array:
-    step, direction = np.zeros_like(residual), residual * inverse_diagonal
+def _preconditioner(design: Design, curvatures: Array, penalty: Array, free: Array) -> _Operator:
+    """Nearly the inverse of the Hessian's diagonal, had the columns been centred, which sparse ones cannot be."""
+    means = design.transposed_times(curvatures)
+    total = means[-1].copy()
+    means /= total + penalty[-1]
+    means[-1] = 0
+    inverse = free / (penalty + design.mean_squares[:, None, None] * total)
+
+    def precondition(residual: Array) -> Array:
+        scaled = (residual - means * residual[-1]) * inverse
+        scaled[-1] -= np.einsum("icp,icp->cp", means, scaled)
+        return scaled
+
+    return precondition
+
+
+def _conjugate_gradients(hessian: _Operator, residual: Array, precondition: _Operator) -> Array:
+    step, direction = np.zeros_like(residual), precondition(residual)
     size = _dots(residual, direction)
     enough = 0.1 * size
     for _ in range(_MOST_CONJUGATE_STEPS):
@@ -97,7 +98,7 @@ def _conjugate_gradients(hessian: Callable[[Array], Array], residual: Array, inv
         length = going * size / np.maximum(_dots(direction, bent), 1e-6 * size + _TINY)
         step += length * direction
         residual -= length * bent
-        scaled = residual * inverse_diagonal
+        scaled = precondition(residual)
         before, size = size, _dots(residual, scaled)
         direction *= going * size / np.maximum(before, _TINY)
         direction += scaled

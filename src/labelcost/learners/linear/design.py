@@ -1,0 +1,59 @@
+"""The matrix of a linear problem, with the two products that a solver needs."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.compiled import kernel
+from labelcost.learners.lanes import LANES, add_lanes, in_lanes
+from labelcost.learners.points import Submatrix, csr_arrays
+
+
+class Design:
+    """Submatrices side by side, and then a column of ones."""
+
+    def __init__(self, submatrices: Sequence[Submatrix]) -> None:
+        edges = accumulate((part.width for part in submatrices), initial=0)
+        self._submatrices = [(part, slice(*edge)) for part, edge in zip(submatrices, pairwise(edges), strict=True)]
+        self.width = sum(part.width for part in submatrices) + 1
+        self.mean_squares = np.concatenate([*(part.mean_squares for part in submatrices), [1]]).astype(np.float32)
+
+    def take(self, rows: slice) -> "Design":
+        return Design([Submatrix(part.matrix[rows].copy()) for part, _ in self._submatrices])
+
+    def times(self, coefficients: Array) -> Array:
+        flat = coefficients.reshape(self.width, -1)
+        (part, columns), *others = self._submatrices
+        margins = np.ascontiguousarray(part.times(flat[columns]))
+        for part, columns in others:
+            margins += part.times(flat[columns])
+        margins += flat[-1]
+        return margins.reshape(-1, *coefficients.shape[1:])
+
+    def transposed_times(self, values: Array) -> Array:
+        flat = values.reshape(len(values), -1)
+        products = [_transposed_times(part.matrix, flat) for part, _ in self._submatrices]
+        return np.vstack([*products, np.ones(len(flat), np.float32) @ flat]).reshape(-1, *values.shape[1:])
+
+
+def _transposed_times(matrix: Matrix, values: Array) -> Array:
+    if not sparse.issparse(matrix):
+        return matrix.T @ values
+    wide = in_lanes(values)
+    out = np.zeros((matrix.shape[1], wide.shape[1]), np.float32)
+    _scatter(*csr_arrays(matrix), wide, out)
+    return out[:, : values.shape[1]]
+
+
+@kernel
+def _scatter(starts: Array, columns: Array, entries: Array, values: Array, out: Array) -> None:
+    """Row by row, so that `values` is read in order: by columns, many rows would not stay in the cache."""
+    width = out.shape[1]
+    for row in range(len(values)):
+        for entry in range(starts[row], starts[row + 1]):
+            target, scale = columns[entry] * width, entries[entry]
+            for lane in range(0, width, LANES):
+                add_lanes(out, target + lane, values, row * width + lane, scale)
