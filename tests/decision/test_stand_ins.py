@@ -20,3 +20,12 @@ def test_each_threshold_is_half_the_f1_that_it_reaches(average):
 
 def test_best_constant_follows_the_weights():
     assert best_constant([[1, 0], [0, 1], [0, 1]], "hamming", sample_weight=np.array([3, 1, 1])).tolist() == [1, 0]
+
+
+def test_a_label_s_price_comes_from_its_known_rows():
+    rng, cost = np.random.default_rng(1), lc.get_cost("macro_f1").bind("a")
+    probabilities, known = rng.random((500, 1)) ** 4, rng.random((500, 1)) < 0.4
+    Y, weights, rows = (rng.random(known.shape) < probabilities).astype(np.int8), np.ones(500), known[:, 0]
+    alone = stand_ins_for(cost, lambda: HeldOut(probabilities[rows], Y[rows], weights[rows]))["macro_f1"]
+    gapped = stand_ins_for(cost, lambda: HeldOut(probabilities, Y & known, weights, known))["macro_f1"]
+    assert gapped.price_table[1] == pytest.approx(alone.price_table[1])

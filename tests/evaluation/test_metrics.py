@@ -27,12 +27,13 @@ def test_criteria_equal_scikit_learns(seed, n_rows, n_labels, density, weighted)
     Y, P, weights = answers(seed, n_rows, n_labels, density)
     weights = weights if weighted else None
     options = {"sample_weight": weights, "zero_division": 1}
+    occurring = np.flatnonzero((Y | P).any(axis=0)) if (Y | P).any() else None
     assert criteria(Y, P, weights) == approx(
         {
             "f1": metrics.f1_score(Y, P, average="samples", **options),
             "jaccard": metrics.jaccard_score(Y, P, average="samples", **options),
             "micro_f1": metrics.f1_score(Y, P, average="micro", **options),
-            "macro_f1": metrics.f1_score(Y, P, average="macro", **options),
+            "macro_f1": metrics.f1_score(Y, P, average="macro", labels=occurring, **options),
             "micro_precision": metrics.precision_score(Y, P, average="micro", **options),
             "micro_recall": metrics.recall_score(Y, P, average="micro", **options),
             "hamming": metrics.hamming_loss(Y, P, sample_weight=weights),
@@ -45,7 +46,7 @@ def test_criteria_equal_scikit_learns(seed, n_rows, n_labels, density, weighted)
 def test_table_per_label_equals_scikit_learns():
     Y, P, _ = answers(0)
     P[:, 4] = 0
-    table = Assessment(Y, P, Y[0], list("abcde"), get_cost("f1")).summary["per_label"]
+    table = Assessment(Y, P, Y[0], list("abcde"), get_cost("f1").bind("abcde")).summary["per_label"]
     precision, recall, f1, support = metrics.precision_recall_fscore_support(Y, P, zero_division=0)
     confusion = metrics.multilabel_confusion_matrix(Y, P)
     assert [row["precision"] for row in table] == approx([*precision[:4], None])
@@ -59,7 +60,7 @@ def test_table_per_label_equals_scikit_learns():
 def test_bill_of_prices_is_each_count_times_its_price():
     Y, P, _ = answers(1)
     miss, false_alarm = np.array([1, 50, 0, 3, 2]), np.array([2, 1, 7, 0, 2])
-    misses, false_alarms = get_cost(Prices(miss, false_alarm)).itemise(Y, P)
+    misses, false_alarms = get_cost(Prices(miss, false_alarm)).bind("abcde").itemise(Y, P)
     assert misses == approx(miss * (Y > P).mean(axis=0))
     assert false_alarms == approx(false_alarm * (Y < P).mean(axis=0))
 
@@ -68,7 +69,7 @@ def test_bill_of_prices_is_each_count_times_its_price():
 def test_bill_adds_up_to_the_cost(spec):
     Y, P, weights = answers(2)
     Y[:, 0] = P[:, 0] = 0
-    misses, false_alarms = get_cost(spec).itemise(Y, P, weights)
+    misses, false_alarms = get_cost(spec).bind("abcde").itemise(Y, P, weights)
     assert misses.sum() + false_alarms.sum() == approx(get_cost(spec).mean(Y, P, weights))
     assert misses[0] == false_alarms[0] == 0
 
@@ -90,7 +91,7 @@ def test_calibration_sees_overconfidence():
 
 
 def test_bill_shares_a_row_by_what_each_mistake_costs_alone():
-    misses, false_alarms = get_cost("(3*fn + fp)**2").itemise(np.array([[1, 0]]), np.array([[0, 1]]))
+    misses, false_alarms = get_cost("(3*fn + fp)**2").bind("ab").itemise(np.array([[1, 0]]), np.array([[0, 1]]))
     assert (misses[0], false_alarms[1]) == approx((16 * 0.9, 16 * 0.1))
 
 
@@ -105,3 +106,48 @@ def test_bootstrap_interval_is_around_the_weighted_mean(spec):
 def test_a_label_that_training_never_saw_has_the_mean_price():
     cost = get_cost(Prices(miss=[2, 4])).bind("ab").extended(["new"])
     assert cost.paired([0, 0, 1], [0, 0, 0]) == approx([3])
+
+
+def test_macro_f1_leaves_out_labels_that_are_neither_true_nor_given():
+    Y, P, _ = answers(5)
+    wide = [np.pad(matrix, ((0, 0), (0, 2))) for matrix in (Y, P)]
+    summary = Assessment(*wide, wide[0][0], "abcdefg", get_cost("macro_f1").bind("abcdefg")).summary
+    bill = sum(label["miss_cost"] + label["false_alarm_cost"] for label in summary["per_label"])
+    assert [summary["macro_f1"], 1 - summary["cost"], 1 - bill] == approx([metrics.f1_score(Y, P, average="macro")] * 3)
+    assert summary["per_label"][-1]["f1"] is None
+
+
+@pytest.mark.parametrize("spec", ["hamming", "rank", "f1", "macro_f1", "micro_f1"])
+def test_an_assessment_counts_known_cells_only(spec):
+    (Y, P, weights), cost = answers(6), get_cost(spec).bind("abcde")
+    known = np.random.default_rng(0).random(Y.shape) < 0.6
+    known[3] = False
+    summary, twin = (
+        Assessment(Y & known, given, Y[0], "abcde", cost, weights, known=known).summary for given in (P, P ^ ~known)
+    )
+    assert summary == twin and summary["unknown"] == (~known).sum()
+    assert summary["cost"] == approx(1 - summary[spec] if "f1" in spec else summary[spec])
+    assert summary["cost"] == approx(sum(each["miss_cost"] + each["false_alarm_cost"] for each in summary["per_label"]))
+    cell_weights = (weights[:, None] * known)[known]
+    assert summary["micro_f1"] == approx(metrics.f1_score(Y[known], P[known], sample_weight=cell_weights))
+    low, high = bootstrap_interval(cost, Y & known, P ^ ~known, weights, known)
+    assert low < summary["cost"] < high
+
+
+def test_calibration_counts_known_cells_by_their_weight():
+    Y, known = np.array([[1, 0], [0, 0]]), np.array([[True, False], [True, False]])
+    assert Calibration.measure(Y, np.full((2, 2), 0.5), np.array([3.0, 1]), known).observed == approx([0.75])
+
+
+def test_cost_by_value_is_that_of_each_part_alone():
+    (Y, P, weights), cost = answers(7), get_cost("micro_f1").bind("abcde")
+    by = np.array(["week 10", "week 2", "week 2", ""] * 10)
+    weights[by == ""] = 0
+    empty, *parts = Assessment(Y, P, Y[0], "abcde", cost, weights, by=by.tolist()).summary["by"]
+    assert [(part["value"], part["rows"]) for part in parts] == [("week 2", 20), ("week 10", 10)]
+    assert empty["cost"] is None
+    for part in parts:
+        rows = by == part["value"]
+        assert 1 - part["cost"] == approx(
+            metrics.f1_score(Y[rows], P[rows], average="micro", sample_weight=weights[rows])
+        )

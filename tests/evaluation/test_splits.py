@@ -32,7 +32,7 @@ def test_a_shuffle_split_holds_out_its_share_of_every_label(size):
     assert np.abs(Y[first].sum(axis=0) - Y.sum(axis=0) / 4).max() <= 1.5
 
 
-@pytest.mark.parametrize("kind", [GroupLabelKFold, StratifiedLabelShuffleSplit])
+@pytest.mark.parametrize("kind", [StratifiedLabelKFold, GroupLabelKFold, StratifiedLabelShuffleSplit])
 def test_groups_stay_together(kind):
     splitter = kind(4, random_state=0)
     share = getattr(splitter, "test_size", 0.25)
@@ -70,3 +70,8 @@ def test_scikit_learn_accepts_them():
 def test_impossible_splits_are_refused(splitter, labels, message):
     with pytest.raises(InputError, match=message):
         list(splitter.split(labels, labels))
+
+
+def test_unknown_cells_are_no_positives():
+    splitter = StratifiedLabelKFold(3, random_state=0)
+    assert [test.tolist() for _, test in splitter.split(Y, np.where(Y, 1, np.nan))] == held_out(splitter)

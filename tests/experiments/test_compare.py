@@ -12,6 +12,7 @@ from pytest import approx
 from sklearn.metrics import f1_score
 
 import labelcost as lc
+from labelcost.experiments import keys
 from labelcost.experiments.folder import ResultsFolder
 from labelcost.experiments.protocol import draw_split
 from labelcost.experiments.sources import read_sources
@@ -163,14 +164,37 @@ def test_a_table_reaches_a_worker_that_has_no_such_file(tmp_path):
     np.testing.assert_array_equal(received.data.encoded().X, sent.data.encoded().X)
 
 
-def test_version_1_folder_opens_and_none_of_its_runs_is_repeated(tmp_path, fits):
+def test_version_1_folder_opens_and_its_runs_are_reused_only_on_request(tmp_path, fits):
     folder = shutil.copytree(STORED / "version-1", tmp_path / "results")
     opened = ResultsFolder(folder).read()
     stored = [json.loads(path.read_text())["outcome"]["test_cost"] for path in (folder / "runs").iterdir()]
     assert sorted(run["test_cost"] for run in opened.runs) == sorted(stored) and len(stored) == 4
     costs = {"f1": "f1", "prices": STORED / "costs.toml"}
-    rerun = lc.compare(STORED / "synthetic.arff", "br(C=1)", costs, splits=2, folder=folder)
-    assert not fits and rerun.runs == opened.runs
+    rerun = lc.compare(STORED / "synthetic.arff", "br(C=1)", costs, splits=2, folder=folder, reuse=True)
+    assert not fits and rerun.runs == opened.runs == ResultsFolder(folder).read().runs
+    with pytest.warns(lc.LabelcostWarning, match="4 runs were run by another version"):
+        lc.compare(STORED / "synthetic.arff", "br(C=1)", costs, splits=2, folder=folder)
+    assert len(fits) == 2
+
+
+def test_an_edit_to_the_source_makes_another_version(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "__file__", tmp_path / "experiments" / "keys.py")
+    (tmp_path / "methods").mkdir()
+    versions = []
+    for text in "C = 1", "C = 2", "C = 1":
+        (tmp_path / "methods" / "new.py").write_text(text)
+        versions.append(keys.code_version.__wrapped__())
+    assert versions[0] == versions[2] != versions[1]
+
+
+def test_unknown_cells_are_not_scored_and_methods_that_leave_rows_out_are_named():
+    gapped = np.where(np.arange(240).reshape(80, 3) % 11 == 0, np.nan, DATA.Y)
+    with pytest.warns(lc.LabelcostWarning, match='22 of 80 rows .* left out for "plst'):
+        (run,) = lc.compare(replace(DATA, Y=gapped), "plst(C=1)", "hamming", splits=1).runs
+        split = draw_split(80, "50/50", 0, 0)
+        model = lc.PLST(C=1, cost="hamming").fit(DATA.X[split.train], gapped[split.train])
+    wrong = np.abs(model.predict(DATA.X[split.test]) - gapped[split.test])
+    assert run["test_cost"] == approx(np.nanmean(wrong, axis=1).mean()) == run["hamming"]
 
 
 @pytest.mark.parametrize("pattern", ["comparison.json", "runs/*.json"])

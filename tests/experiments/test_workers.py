@@ -2,9 +2,12 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import labelcost as lc
 from tests.experiments.synthetic import ROOT, dataset, figures, wait_for, with_faulty
@@ -78,6 +81,35 @@ def test_cluster_gives_the_same_figures_though_a_worker_is_killed(tmp_path):
             assert {first.poll(), second.poll()} == {-9, None}
         assert not cluster.scheduler.worker_plugins.keys() - {"shuffle"}
     assert figures(result) == expected
+
+
+def most_threads(truth, predicted):
+    """A cost that tells how many threads its process allows itself."""
+    return np.full(len(truth), max(pool["num_threads"] for pool in threadpool_info()))
+
+
+def test_processes_limit_their_inner_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    result = lc.compare(dataset(), "br(C=1)", lc.get_cost(most_threads, vectorised=True), splits=1, n_jobs=2)
+    assert result.runs[0]["test_cost"] == 1
+
+
+def test_a_cluster_limits_its_inner_threads_and_says_when_it_has_lost_all_its_workers(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with distributed.LocalCluster(n_workers=0, protocol="tcp://", **loopback) as cluster, warnings.catch_warnings():
+        address = cluster.scheduler_address
+        worker = ["-m", "distributed.cli.dask_worker", address, "--no-nanny", "--nthreads", "1", "--no-dashboard"]
+        worker += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--local-directory", tmp_path]
+        with python(*worker):
+            wait_for(lambda: cluster.scheduler.workers)
+            cost = lc.get_cost(most_threads, vectorised=True)
+            assert lc.compare(dataset(), "br(C=1)", cost, splits=1, scheduler=address).runs[0]["test_cost"] == 1
+            (tmp_path / "orders").write_text("die")
+            warnings.simplefilter("error", lc.LabelcostWarning)
+            with pytest.raises(lc.LabelcostWarning, match="lost all its workers"):
+                lc.compare(dataset(), with_faulty(tmp_path / "orders"), splits=1, scheduler=address)
 
 
 def test_unreachable_scheduler_is_said_so():

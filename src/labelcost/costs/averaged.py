@@ -33,26 +33,34 @@ class AveragedF1(Cost, kind="costs.averaged_f1"):
         """Each label's count (K,) as its F1 sees it: micro F1 gives all labels the same."""
         return np.full(len(counts), counts.mean()) if self.name == "micro_f1" else counts
 
-    def mean_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], float]:
-        bill = self._bill_by_weights(truth, predicted)
+    def mean_by_weights(
+        self, truth: Array, predicted: Array, known: Array | None = None
+    ) -> Callable[[Array | None], float]:
+        bill = self._bill_by_weights(truth, predicted, known)
         return lambda weights: float(np.sum(bill(weights)))
 
-    def itemise(self, truth: Array, predicted: Array, weights: Array | None = None) -> tuple[Array, Array]:
-        return self._bill_by_weights(truth, predicted)(weights)
+    def itemise(
+        self, truth: Array, predicted: Array, weights: Array | None = None, known: Array | None = None
+    ) -> tuple[Array, Array]:
+        return self._bill_by_weights(truth, predicted, known)(weights)
 
-    def of_pairs(self, truth: Array, predicted: Array) -> Array:
+    def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
         raise InputError(f"{self.name} is a cost of a whole table, not of one row. Use mean, or the cost f1.")
 
     of_all_pairs = of_pairs
 
-    def _bill_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], tuple[Array, Array]]:
+    def _bill_by_weights(
+        self, truth: Array, predicted: Array, known: Array | None
+    ) -> Callable[[Array | None], tuple[Array, Array]]:
+        predicted = predicted if known is None else predicted & known
         cells = [sparse.csr_matrix(kind).T for kind in (truth & predicted, truth > predicted, truth < predicted)]
 
         def bill(weights: Array | None) -> tuple[Array, Array]:
             weights = np.ones(len(truth)) if weights is None else np.asarray(weights, dtype=np.float64)
             tp, fn, fp = (kind @ weights for kind in cells)
-            # One minus F1 is (fn + fp) / (2 tp + fn + fp).
-            divisor = np.maximum(self.pooled(2 * tp + fn + fp), 1e-300) * len(tp)
+            # One minus F1 is (fn + fp) / (2 tp + fn + fp). A label that is neither true nor given has no F1.
+            sizes = self.pooled(2 * tp + fn + fp)
+            divisor = np.maximum(sizes * np.count_nonzero(sizes), 1e-300)
             return fn / divisor, fp / divisor
 
         return bill

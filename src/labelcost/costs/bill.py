@@ -11,7 +11,11 @@ _CHUNK_CELLS = 2**22
 
 
 def share_among_mistakes(
-    of_pairs: Callable[[Array, Array], Array], Y: Array, predicted: Array, weights: Array | None
+    of_pairs: Callable[[Array, Array, Array | None], Array],
+    Y: Array,
+    predicted: Array,
+    weights: Array | None,
+    known: Array | None,
 ) -> tuple[Array, Array]:
     """Share each row's cost above that of the right answer among its mistakes, by what each would cost alone.
 
@@ -19,18 +23,19 @@ def share_among_mistakes(
     """
     n_rows, n_labels = Y.shape
     rows, labels = np.nonzero(predicted != Y)
-    floor = of_pairs(Y, Y)
+    floor = of_pairs(Y, Y, known)
     alone = np.empty(len(rows))
     for chunk in row_chunks(len(rows), _CHUNK_CELLS // n_labels):
         truth = Y[rows[chunk]]
         mistaken = truth.copy()
         mistaken[np.arange(len(truth)), labels[chunk]] ^= 1
-        alone[chunk] = np.maximum(of_pairs(truth, mistaken) - floor[rows[chunk]], 0)
+        mask = None if known is None else known[rows[chunk]]
+        alone[chunk] = np.maximum(of_pairs(truth, mistaken, mask) - floor[rows[chunk]], 0)
     # Mistakes that are free alone may still cost something together.
     alone[np.bincount(rows, alone, n_rows)[rows] == 0] = 1
     share = alone / np.bincount(rows, alone, n_rows)[rows]
     row_share = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    amounts = share * ((of_pairs(Y, predicted) - floor) * row_share)[rows]
+    amounts = share * ((of_pairs(Y, predicted, known) - floor) * row_share)[rows]
     missed = Y[rows, labels] != 0
     return (
         np.bincount(labels[missed], amounts[missed], n_labels),

@@ -8,10 +8,10 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs.bill import share_among_mistakes
-from labelcost.costs.labels import LabelNames, label_matrix, names_of, show_set
+from labelcost.costs.labels import LabelNames, columns_by_name, known_labels, label_matrix, names_of, show_set
 from labelcost.costs.rules import Rules
 from labelcost.costs.value import Value
-from labelcost.errors import InputError
+from labelcost.errors import InputError, warn
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,7 +41,7 @@ class Cost(Value):
         Parameters
         ----------
         Y_true, Y_pred : array-like or sparse matrix of shape (n, K)
-            0 and 1, one column a label.
+            0 and 1, one column a label. NaN in the truth is an unknown cell, which is not counted.
 
         Returns
         -------
@@ -53,8 +53,8 @@ class Cost(Value):
         >>> lc.get_cost("5*fn + fp").paired([[1, 0], [0, 1]], [[0, 0], [1, 1]])
         array([5., 1.])
         """
-        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
-        return cost.of_pairs(truth, predicted)
+        cost, truth, predicted, known = self._checked(Y_true, Y_pred, same_rows=True)
+        return cost.of_pairs(truth, predicted, known)
 
     def pairwise(self, Y_true: Any, Y_pred: Any) -> Array:
         """The cost of every prediction against every truth.
@@ -74,8 +74,8 @@ class Cost(Value):
         >>> lc.get_cost("5*fn + fp").pairwise([[1, 0]], [[0, 0], [1, 0], [1, 1]])
         array([[5., 0., 1.]])
         """
-        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=False)
-        return cost.of_all_pairs(truth, predicted)
+        cost, truth, predicted, known = self._checked(Y_true, Y_pred, same_rows=False)
+        return cost.of_all_pairs(truth, predicted, known)
 
     def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
         """The mean cost of a row, or for micro and macro F1 one minus the score of the whole table.
@@ -83,7 +83,7 @@ class Cost(Value):
         Parameters
         ----------
         Y_true, Y_pred : array-like or sparse matrix of shape (n, K)
-            0 and 1, one column a label.
+            0 and 1, one column a label. NaN in the truth is an unknown cell, which is not counted.
         sample_weight : array-like of shape (n,), optional
 
         Examples
@@ -92,8 +92,9 @@ class Cost(Value):
         >>> lc.get_cost("5*fn + fp").mean([[1, 0], [0, 1]], [[0, 0], [1, 1]], sample_weight=[1, 3])
         2.0
         """
-        cost, truth, predicted = self._checked(Y_true, Y_pred, same_rows=True)
-        return cost.mean_by_weights(truth, predicted)(sample_weight)
+        cost, truth, predicted, known = self._checked(Y_true, Y_pred, same_rows=True)
+        cost.check_judged(known)
+        return cost.mean_by_weights(truth, predicted, known)(sample_weight)
 
     def bind(self, label_names: Sequence[str]) -> Self:
         """This cost for labels of these names, which is how prices by name find their columns.
@@ -112,7 +113,8 @@ class Cost(Value):
         names = tuple(label_names)
         return self if names == self.label_names else replace(self, label_names=names)
 
-    # The rest is internal. It takes a bound cost and checked int8 matrices.
+    # The rest is internal. It takes a bound cost and checked int8 matrices. `known`, if given, masks the cells of the
+    # truth that count, and the truth is 0 in the others.
 
     def extended(self, extra_names: Sequence[str]) -> Self:
         """This cost with more labels at the end."""
@@ -123,7 +125,7 @@ class Cost(Value):
         """The number of rows, if its prices differ row by row."""
         return None
 
-    def for_rows(self, rows: slice) -> Self:
+    def for_rows(self, rows: slice | Array) -> Self:
         return self
 
     @property
@@ -131,20 +133,46 @@ class Cost(Value):
         """The cost by which to say that one row was answered worse than another."""
         return self
 
-    def mean_by_weights(self, truth: Array, predicted: Array) -> Callable[[Array | None], float]:
+    def judged_rows(self, known: Array) -> Array:
+        """Which rows have a cost. The others are left out of a mean."""
+        return np.asarray(known.any(axis=1))
+
+    def mean_by_weights(
+        self, truth: Array, predicted: Array, known: Array | None = None
+    ) -> Callable[[Array | None], float]:
         """The mean cost as a function of the rows' weights, which is quick to call many times."""
-        costs = self.of_pairs(truth, predicted)
-        return lambda weights: float(np.average(costs, weights=weights))
+        rows = slice(None) if known is None else self.judged_rows(known)
+        costs = self.of_pairs(truth, predicted, known)[rows]
+        return lambda weights: float(np.average(costs, weights=None if weights is None else np.asarray(weights)[rows]))
 
-    def itemise(self, truth: Array, predicted: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    def itemise(
+        self, truth: Array, predicted: Array, weights: Array | None = None, known: Array | None = None
+    ) -> tuple[Array, Array]:
         """Each label's part of the mean cost, as (K,) through its misses and (K,) through its false alarms."""
-        return share_among_mistakes(self.paired, truth, predicted, weights)
+        if known is not None:
+            rows = self.judged_rows(known)
+            truth, predicted, known = truth[rows], predicted[rows] & known[rows], known[rows]
+            weights = None if weights is None else weights[rows]
+        return share_among_mistakes(self.of_pairs, truth, predicted, weights, known)
 
-    def of_pairs(self, truth: Array, predicted: Array) -> Array:
+    def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
         raise NotImplementedError
 
-    def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
+    def of_all_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
         raise NotImplementedError
+
+    def check_judged(self, known: Array | None) -> None:
+        """Say so if rows with known cells are left out of a mean, and refuse if no row is left."""
+        if known is None:
+            return
+        n_rows, n_judged = int(known.any(axis=1).sum()), int(self.judged_rows(known).sum())
+        if not n_rows:
+            raise InputError("every label cell is unknown, so there is no cost to take.")
+        cause = f'the cost "{self}" is a Python function, which needs every label of a row to be known'
+        if not n_judged:
+            raise InputError(f"{cause}, and no row is complete. State the cost as a formula or as prices.")
+        if n_judged < n_rows:
+            warn(f"{n_rows - n_judged:,} of {n_rows:,} rows are left out: {cause}.")
 
     def refuse(self, problem: str, truth: Array, predicted: Array) -> InputError:
         return InputError(
@@ -152,10 +180,12 @@ class Cost(Value):
             f"and the prediction {show_set(predicted, self.label_names)}."
         )
 
-    def _checked(self, Y_true: Any, Y_pred: Any, same_rows: bool) -> tuple[Self, Array, Array]:
-        truth, predicted = label_matrix(Y_true, "Y_true"), label_matrix(Y_pred, "Y_pred")
+    def _checked(self, Y_true: Any, Y_pred: Any, same_rows: bool) -> tuple[Self, Array, Array, Array | None]:
+        (truth, known), predicted = known_labels(Y_true, "Y_true"), label_matrix(Y_pred, "Y_pred")
         if truth.shape[1] != predicted.shape[1] or (same_rows and len(truth) != len(predicted)):
             raise InputError(f"Y_true has shape {truth.shape} but Y_pred has shape {predicted.shape}.")
         if self.n_rows not in (None, len(truth)):
             raise InputError(f"the prices are for {self.n_rows} rows, but Y_true has {len(truth)}.")
-        return self.bind(names_of(Y_true, truth.shape[1], self.label_names)), truth, predicted
+        names = names_of(Y_true, truth.shape[1], self.label_names)
+        columns, given = columns_by_name(Y_true, names, "Y_true"), columns_by_name(Y_pred, names, "Y_pred")
+        return self.bind(names), truth[:, columns], predicted[:, given], None if known is None else known[:, columns]

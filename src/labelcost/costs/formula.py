@@ -19,7 +19,7 @@ class Counts(NamedTuple):
     s: Any
     k: Any
     t: Any
-    n_labels: int
+    n_labels: Any  # Those of the row that are known.
     prices: Any = 0.0
 
 

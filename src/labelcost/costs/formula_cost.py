@@ -58,7 +58,7 @@ class FormulaCost(Cost, kind="costs.formula"):
     def n_rows(self) -> int | None:
         return self.prices.n_rows if self.prices else None
 
-    def for_rows(self, rows: slice) -> Self:
+    def for_rows(self, rows: slice | Array) -> Self:
         if self.n_rows is None:
             return self
         miss, false_alarm = (side[rows] if len(side) > 1 else side for side in self.price_table)
@@ -76,10 +76,15 @@ class FormulaCost(Cost, kind="costs.formula"):
     def count_form(self, largest_truth: int) -> CountForm | None:
         return count_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
 
-    def of_counts(self, s: Array, k: Array, t: Array, prices: Array | float = 0.0) -> Array:
-        values = evaluate(self.formula, Counts(s, k, t, self.n_labels, prices))
+    def of_counts(
+        self, s: Array, k: Array, t: Array, prices: Array | float = 0.0, n_known: Array | None = None
+    ) -> Array:
+        n_labels = self.n_labels if n_known is None else np.maximum(n_known, 1)
+        values = evaluate(self.formula, Counts(s, k, t, n_labels, prices))
         if np.shape(values) != t.shape:
             values = np.broadcast_to(values, t.shape).copy()
+        if n_known is not None:
+            values = np.where(n_known > 0, values, 0.0)
         if not np.isfinite(values).all():
             place = tuple(np.argwhere(~np.isfinite(values))[0])
             size, predicted, hits = (int(np.broadcast_to(count, t.shape)[place]) for count in (s, k, t))
@@ -89,23 +94,30 @@ class FormulaCost(Cost, kind="costs.formula"):
             raise InputError(f"{refusal} To divide by a count that may be 0, write max(count, 1).")
         return values
 
-    def of_pairs(self, truth: Array, predicted: Array) -> Array:
+    def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
+        predicted = predicted if known is None else predicted & known
         hits = truth & predicted
         paid = 0.0
         if self.prices:
             miss, false_alarm = self.price_table
             paid = ((truth - hits) * miss + (predicted - hits) * false_alarm).sum(axis=1)
         s, k, t = (sets.sum(axis=1, dtype=np.float64) for sets in (truth, predicted, hits))
-        return self.of_counts(s, k, t, paid)
+        return self.of_counts(s, k, t, paid, None if known is None else known.sum(axis=1))
 
-    def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
+    def of_all_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
         paid = 0.0
         if self.prices:
             miss, false_alarm = self.price_table
-            paid = (truth * miss) @ (1.0 - predicted.T) + ((1 - truth) * false_alarm) @ predicted.T
-        hits = (truth.astype(np.float32) @ predicted.astype(np.float32).T).astype(np.float64)
-        s, k = (sets.sum(axis=1, dtype=np.float64) for sets in (truth, predicted))
-        return self.of_counts(s[:, None], k, hits, paid)
+            absent = (1 if known is None else known) - truth
+            paid = (truth * miss) @ (1.0 - predicted.T) + (absent * false_alarm) @ predicted.T
+
+        def overlaps(cells: Array) -> Array:
+            return (cells.astype(np.float32) @ predicted.astype(np.float32).T).astype(np.float64)
+
+        s = truth.sum(axis=1, dtype=np.float64, keepdims=True)
+        if known is None:
+            return self.of_counts(s, predicted.sum(axis=1, dtype=np.float64), overlaps(truth), paid)
+        return self.of_counts(s, overlaps(known), overlaps(truth), paid, known.sum(axis=1, keepdims=True))
 
     def _meaning(self) -> tuple[Any, ...]:
         return "".join(self.formula.lower().split()), self.prices, self.rules, self.label_names

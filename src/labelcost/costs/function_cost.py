@@ -24,8 +24,16 @@ class FunctionCost(Cost):
     def __str__(self) -> str:
         return str(getattr(self.function, "__name__", self.function))
 
-    def of_pairs(self, truth: Array, predicted: Array) -> Array:
-        values = np.empty(len(truth))
+    def judged_rows(self, known: Array) -> Array:
+        """A function cannot be told to pass over a cell."""
+        return np.asarray(known.all(axis=1))
+
+    def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
+        values = np.full(len(truth), np.nan)
+        if known is not None:
+            whole = self.judged_rows(known)
+            values[whole] = self.of_pairs(truth[whole], predicted[whole])
+            return values
         for rows in row_chunks(len(truth), _CELLS_PER_CALL // truth.shape[1]):
             stop_if_cancelled()
             # Wide copies: the function can neither overflow them nor change the originals.
@@ -36,8 +44,12 @@ class FunctionCost(Cost):
             raise self.refuse(f"is {values[row]}", truth[row], predicted[row])
         return values
 
-    def of_all_pairs(self, truth: Array, predicted: Array) -> Array:
-        values = np.empty((len(truth), len(predicted)))
+    def of_all_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
+        values = np.full((len(truth), len(predicted)), np.nan)
+        if known is not None:
+            whole = self.judged_rows(known)
+            values[whole] = self.of_all_pairs(truth[whole], predicted)
+            return values
         for rows in row_chunks(len(truth), _CELLS_PER_CALL // max(1, predicted.size)):
             pairs = np.repeat(truth[rows], len(predicted), axis=0), np.tile(predicted, (len(truth[rows]), 1))
             values[rows] = self.of_pairs(*pairs).reshape(values[rows].shape)

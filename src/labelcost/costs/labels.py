@@ -16,18 +16,44 @@ LabelNames = tuple[str, ...]
 
 def label_matrix(Y: Any, name: str = "Y") -> Array:
     """`Y` as an (n, K) int8 array of 0 and 1. A single vector is one row."""
+    cells = _cells(Y, name)
+    return _zeros_and_ones(cells, name, "")
+
+
+def known_labels(Y: Any, name: str = "Y") -> tuple[Array, Array | None]:
+    """As `label_matrix`, with 0 for each NaN, and the (n, K) mask of the other cells, or None if it has no NaN."""
+    cells, known = _cells(Y, name), None
+    if cells.dtype.kind == "f" and (unknown := np.isnan(cells)).any():
+        cells, known = np.where(unknown, 0, cells), np.ascontiguousarray(~unknown)
+    return _zeros_and_ones(cells, name, ", or NaN where unknown"), known
+
+
+def with_unknown(Y: Array, known: Array | None) -> Array:
+    """The labels as the public interface takes them, with NaN for an unknown cell."""
+    return Y if known is None else np.where(known, Y, np.float32(np.nan))
+
+
+def _cells(Y: Any, name: str) -> Array:
     try:
         cells = np.atleast_2d(Y.toarray() if hasattr(Y, "toarray") else np.asarray(Y))
-        if cells.dtype.kind not in "biuf":
-            cells = cells.astype(np.float64)
+        if np.ma.is_masked(Y):
+            cells = np.where(np.ma.getmask(Y), np.nan, cells)
+        if cells.dtype.kind not in "biuf":  # Only pandas can turn its own NA into NaN.
+            cells = np.atleast_2d(np.asarray((Y if hasattr(Y, "iloc") else cells).astype(np.float64)))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a matrix of 0 and 1, one column a label ({error}).") from None
     if cells.ndim != 2 or cells.shape[1] == 0:
         raise InputError(f"{name} has shape {cells.shape}. It must be a matrix of 0 and 1, one column a label.")
+    return cells
+
+
+def _zeros_and_ones(cells: Array, name: str, or_else: str) -> Array:
     wrong = (cells != 0) & (cells != 1)
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
-        raise InputError(f"{name} holds {cells[row, column]} at row {row}, column {column}. Labels must be 0 or 1.")
+        raise InputError(
+            f"{name} holds {cells[row, column]} at row {row}, column {column}. Labels must be 0 or 1{or_else}."
+        )
     return np.ascontiguousarray(cells, dtype=np.int8)
 
 
@@ -50,6 +76,18 @@ def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> 
     if len(set(names)) < n_labels:
         raise InputError(f'two labels are named "{next(name for name in names if names.count(name) > 1)}".')
     return names
+
+
+def columns_by_name(matrix: Any, names: LabelNames, name: str) -> Array | slice:
+    """Where each of `names` is among a data frame's columns. Columns that share no name with them go by position."""
+    given = {str(column): place for place, column in enumerate(getattr(matrix, "columns", ()))}
+    missing = [label for label in names if label not in given]
+    if not missing:
+        return np.array([given[label] for label in names])
+    if len(missing) == len(names) or names == tuple(map(str, range(len(names)))) or all(map(str.isdigit, given)):
+        return slice(None)
+    others = [column for column in given if column not in names]
+    raise InputError(f"{name} has no column for the label {listing(missing)}. It has {listing(others)} instead.")
 
 
 def as_label(label: Any, place: str) -> Label:

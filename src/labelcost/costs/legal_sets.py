@@ -57,6 +57,19 @@ class LegalSets:
                 legal &= on[:, group].sum(axis=1) <= 1
         return legal
 
+    def drops(self, other: "LegalSets") -> list[str]:
+        """The names of the rules of `other` that these do not repeat, or make stricter."""
+        groups = [set(group.tolist()) for group in self.exclusive]
+        lost = {
+            "at_least": self.fewest < other.fewest,
+            "at_most": self.most > other.most,
+            "never": (other.never & ~self.never).any(),
+            "alone": (other.alone & ~self.alone).any(),
+            "never_together": any(all(set(old.tolist()) - group for group in groups) for old in other.exclusive),
+            "implies": set(map(tuple, other.implies.tolist())) - set(map(tuple, self.implies.tolist())),
+        }
+        return [rule for rule, is_lost in lost.items() if is_lost]
+
     def any_exists(self) -> bool:
         # The smallest legal set may be far above `fewest`, but seldom is.
         free = np.zeros(self.n_labels)

@@ -7,19 +7,44 @@ from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs import CostLike, Rules, get_cost
-from labelcost.costs.labels import distinct_sets, label_matrix, names_of
+from labelcost.costs.labels import distinct_sets, known_labels, names_of
 from labelcost.decision.decider import Decider, prepare
-from labelcost.decision.distributions import WeightedSets
+from labelcost.decision.distributions import Marginals, WeightedSets
+from labelcost.decision.result import first_least
+from labelcost.decision.search import neighbours
 from labelcost.decision.stand_ins import HeldOut, stand_ins_for
 
 
 def best_constant(Y: Any, cost: CostLike, rules: Rules | None = None, sample_weight: Array | None = None) -> Array:
-    """The one legal label set, (K,), that costs least over all the rows of `Y`."""
-    truth, given = label_matrix(Y), get_cost(cost)
+    """The one legal label set, (K,), that costs least over the known cells of `Y`, which is NaN in the others."""
+    (truth, known), given = known_labels(Y), get_cost(cost)
     bound, rules = prepare(given, rules, names_of(Y, truth.shape[1], given.label_names))
-    sets, which = distinct_sets(truth)
-    shares = np.bincount(which, sample_weight)
-    shares = shares / shares.sum()
-    stand_ins = stand_ins_for(bound, lambda: HeldOut(np.tile(shares @ sets, (len(sets), 1)), sets, shares * len(truth)))
-    distribution = WeightedSets(sparse.csr_matrix(sets), sparse.csr_matrix(shares[None]))
-    return Decider(bound, rules, stand_ins=stand_ins).decide(distribution).labels[0]
+    weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if known is not None:
+        bound.check_judged(known)
+        rows = bound.judged_rows(known)
+        truth, known, weights = truth[rows], known[rows], weights[rows]
+    if known is None or known.all():
+        sets, which = distinct_sets(truth)
+        shares = np.bincount(which, weights) / weights.sum()
+        stand_ins = stand_ins_for(
+            bound, lambda: HeldOut(np.tile(shares @ sets, (len(sets), 1)), sets, shares * len(truth))
+        )
+        distribution = WeightedSets(sparse.csr_matrix(sets), sparse.csr_matrix(shares[None]))
+        return Decider(bound, rules, stand_ins=stand_ins).decide(distribution).labels[0]
+    rates = np.minimum(weights @ truth / np.maximum(weights @ known, 1e-300), 1)
+    rows_seen = HeldOut(np.broadcast_to(rates, truth.shape), truth, weights / weights.mean(), known)
+    return _searched(Decider(bound, rules, stand_ins=stand_ins_for(bound, lambda: rows_seen)), rows_seen)
+
+
+def _searched(decider: Decider, rows: HeldOut) -> Array:
+    """Rows with gaps are no distribution of sets. So decide on the labels' rates, and take steps while they pay."""
+    rates = rows.probabilities[0]
+    best, commonest = decider.decide(Marginals(rates[None].copy())).labels[0], np.argsort(-rates, kind="stable")
+    while True:
+        candidates = np.vstack([best, neighbours(best, commonest)])
+        candidates = candidates[decider.legal.allows(candidates)]
+        step = first_least(rows.weights @ decider.cost.of_all_pairs(rows.Y, candidates, rows.known))
+        if step == 0:
+            return best
+        best = candidates[step]

@@ -72,13 +72,13 @@ class _Landscape:
         if best is None:
             return np.zeros(len(self.order), dtype=np.int8), np.inf
         while True:
-            step, step_value = self._cheapest(self._neighbours(best))
+            step, step_value = self._cheapest(neighbours(best, self.order))
             if step is None or step_value >= value - TIE * abs(value):
                 return best, value
             best, value = step, step_value
 
     def next_best(self, labels: Array) -> tuple[Array | None, float]:
-        others = np.vstack([self._neighbours(labels), self._starts()])
+        others = np.vstack([neighbours(labels, self.order), self._starts()])
         second, value = self._cheapest(others[(others != labels).any(axis=1)])
         return second, value - self._cheapest(labels[None])[1]
 
@@ -101,10 +101,12 @@ class _Landscape:
                 found = True
         return np.array(starts)
 
-    def _neighbours(self, labels: Array) -> Array:
-        on, off = self.order[labels[self.order] == 1], self.order[labels[self.order] == 0][:_LABELS_TO_ADD]
-        moves = [[j] for j in (*on, *off)] + [[i, j] for i in on[-4:] for j in off[:4]]
-        neighbours = np.tile(labels, (len(moves), 1))
-        for neighbour, move in zip(neighbours, moves, strict=True):
-            neighbour[move] ^= 1
-        return neighbours
+
+def neighbours(labels: Array, order: Array) -> Array:
+    """The sets that drop a label, add one that comes early in `order`, or swap two that are near its border."""
+    on, off = order[labels[order] == 1], order[labels[order] == 0][:_LABELS_TO_ADD]
+    moves = [[j] for j in (*on, *off)] + [[i, j] for i in on[-4:] for j in off[:4]]
+    sets = np.tile(labels, (len(moves), 1))
+    for neighbour, move in zip(sets, moves, strict=True):
+        neighbour[move] ^= 1
+    return sets

@@ -28,6 +28,7 @@ class HeldOut(NamedTuple):
     probabilities: Array
     Y: Array
     weights: Array
+    known: Array | None = None
 
 
 def needs_stand_in(cost: Cost) -> bool:
@@ -57,7 +58,9 @@ def priced(cost: Cost, stand_ins: StandIns) -> Cost:
 
 
 def _tuned(cost: AveragedF1, held_out: HeldOut) -> FormulaCost:
-    probabilities, Y, weights = held_out
+    probabilities, Y, weights, known = held_out
+    if known is not None:  # A cell that is neither true nor ever predicted does not count.
+        probabilities = probabilities * known
     positives = weights @ Y
     trust = positives / (positives + _POSITIVES_TO_TRUST)
     truth = (weights[:, None] * (trust * Y + (1 - trust) * probabilities)).astype(np.float32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.costs.labels import known_labels
 from labelcost.threads import row_chunks
 
 # Reported as the literature does, higher being better. The cost of the same name is one minus the score.
@@ -49,6 +50,11 @@ class Confusion:
         return Confusion(self.tp.sum(), self.fp.sum(), self.fn.sum())
 
     @property
+    def occurs(self) -> Array:
+        """Whether anything was true or given. If not, there is no F1 to put in a mean over labels."""
+        return self.tp + self.fp + self.fn > 0
+
+    @property
     def precision(self) -> Array:
         return _ratio(self.tp, self.tp + self.fp)
 
@@ -66,9 +72,13 @@ class Confusion:
 
 
 def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
-    """Every criterion in TITLES, for (n, K) matrices of 0 and 1."""
+    """Every criterion in TITLES, for (n, K) matrices of 0 and 1. Cells that are NaN in `Y` are not counted."""
+    Y, known = known_labels(Y)
+    n_labels = Y.shape[1] if known is None else np.maximum(known.sum(axis=1), 1)
+    if known is not None:
+        predicted, weights = predicted * known, np.where(known.any(axis=1), 1.0 if weights is None else weights, 0)
     rows, labels = Confusion.by_row(Y, predicted), Confusion.by_label(Y, predicted, weights)
-    n_labels, n_true, pooled = Y.shape[1], rows.tp + rows.fn, labels.pooled()
+    n_true, pooled = rows.tp + rows.fn, labels.pooled()
     by_row = {
         "f1": rows.f1,
         "jaccard": rows.jaccard,
@@ -78,7 +88,7 @@ def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[s
     }
     figures = {name: np.average(values, weights=weights) for name, values in by_row.items()} | {
         "micro_f1": pooled.f1,
-        "macro_f1": labels.f1.mean(),
+        "macro_f1": labels.f1[labels.occurs].mean() if labels.occurs.any() else 1,
         "micro_precision": pooled.precision,
         "micro_recall": pooled.recall,
     }

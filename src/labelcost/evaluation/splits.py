@@ -11,11 +11,14 @@ from sklearn.model_selection import BaseCrossValidator
 from labelcost.arrays import Array, Matrix, Seed
 from labelcost.errors import InputError
 from labelcost.evaluation.stratify import stratify
+from labelcost.methods.base.units import group_codes
 
 
 class _LabelSplitter(BaseCrossValidator):
     n_splits: int
     random_state: Seed
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn's way to ask for groups)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
@@ -29,7 +32,7 @@ class _LabelSplitter(BaseCrossValidator):
 
 
 class StratifiedLabelKFold(_LabelSplitter):
-    """K folds, each with about the same share of every label. `groups` is ignored, as in scikit-learn's KFold.
+    """K folds, each with about the same share of every label. No group given to `split` is divided.
 
     Parameters
     ----------
@@ -50,16 +53,13 @@ class StratifiedLabelKFold(_LabelSplitter):
 
     def _iter_test_masks(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Array]:
         rng = self._generator(2)
-        folds = _parts(y, self._groups(groups), np.full(self.n_splits, 1 / self.n_splits), rng)
+        folds = _parts(y, groups, np.full(self.n_splits, 1 / self.n_splits), rng)
         for fold in range(self.n_splits):
             yield folds == fold
 
-    def _groups(self, groups: Any) -> Any:
-        return None
-
 
 class GroupLabelKFold(StratifiedLabelKFold):
-    """K folds that never divide one of the `groups` given to `split`, each with about the same share of every label.
+    """`StratifiedLabelKFold`, which refuses to split without `groups`.
 
     Parameters
     ----------
@@ -74,12 +74,10 @@ class GroupLabelKFold(StratifiedLabelKFold):
     [[0, 3], [1, 2]]
     """
 
-    __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn's way to ask for groups)
-
-    def _groups(self, groups: Any) -> Any:
+    def _iter_test_masks(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Array]:
         if groups is None:
             raise InputError("GroupLabelKFold needs groups, one a row. With none, use StratifiedLabelKFold.")
-        return groups
+        return super()._iter_test_masks(X, y, groups)
 
 
 class StratifiedLabelShuffleSplit(_LabelSplitter):
@@ -119,21 +117,20 @@ class StratifiedLabelShuffleSplit(_LabelSplitter):
 def _label_matrix(y: Any) -> Matrix:
     if y is None:
         raise InputError("a stratified split needs the labels: call split(X, Y).")
-    Y = sparse.csr_matrix(y if sparse.issparse(y) else np.asarray(y, dtype=np.float32).reshape(len(y), -1))
-    if not np.isin(Y.data, (0, 1)).all():
-        raise InputError("a stratified split needs Y as an (n, K) matrix of 0 and 1.")
-    return (Y != 0).astype(np.int64)
+    if not sparse.issparse(y):  # Only pandas can turn its own NA into NaN.
+        y = np.asarray(y.astype(np.float32) if hasattr(y, "iloc") else y, dtype=np.float32).reshape(len(y), -1)
+    Y = sparse.csr_matrix(y)
+    if not (np.isin(Y.data, (0, 1)) | np.isnan(Y.data)).all():
+        raise InputError("a stratified split needs Y as an (n, K) matrix of 0 and 1, or NaN where unknown.")
+    return (Y == 1).astype(np.int64)
 
 
 def _parts(y: Any, groups: Any, shares: Array, rng: np.random.Generator) -> Array:
     Y = _label_matrix(y)
     n_rows = Y.shape[0]
-    codes: dict[Any, int] = {}
-    names = range(n_rows) if groups is None else np.asarray(groups).ravel().tolist()
-    # NaN differs from itself, so each row with no group is a group of its own.
-    unit = np.array([codes.setdefault(name, len(codes)) for name in names])
-    if len(codes) < len(shares):
+    unit = np.arange(n_rows) if groups is None else group_codes(groups, n_rows)
+    if (n_units := unit.max(initial=-1) + 1) < len(shares):
         what = "rows" if groups is None else "groups"
-        raise InputError(f"cannot split {len(codes)} {what} into {len(shares)} parts. Use fewer parts or more {what}.")
+        raise InputError(f"cannot split {n_units} {what} into {len(shares)} parts. Use fewer parts or more {what}.")
     members = sparse.csr_matrix((np.ones(n_rows, np.int64), (unit, np.arange(n_rows))))
     return stratify(members @ Y, np.bincount(unit), shares, rng)[unit]

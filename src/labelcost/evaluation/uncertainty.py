@@ -12,12 +12,15 @@ from labelcost.threads import row_chunks
 _RESAMPLES, _ROWS_TO_DRAW = (200, 1000), 50_000_000
 
 
-def bootstrap_interval(cost: Cost, Y: Array, predicted: Array, weights: Array | None = None) -> tuple[float, float]:
+def bootstrap_interval(
+    cost: Cost, Y: Array, predicted: Array, weights: Array | None = None, known: Array | None = None
+) -> tuple[float, float]:
     """The 95% percentile interval of the mean cost, over resamples of the rows."""
     n_rows, rng = len(Y), np.random.default_rng(0)
-    mean, means = cost.mean_by_weights(Y, predicted), []
+    mean, means = cost.mean_by_weights(Y, predicted, known), []
+    judged = (1.0 if weights is None else weights) * (1.0 if known is None else cost.judged_rows(known))
     for _ in range(int(np.clip(_ROWS_TO_DRAW // n_rows, *_RESAMPLES))):
-        drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * (1.0 if weights is None else weights)
+        drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * judged
         if drawn.any():
             means.append(mean(drawn))
     low, high = np.quantile(means, [0.025, 0.975])
@@ -33,12 +36,16 @@ class Calibration:
     counts: Array
 
     @classmethod
-    def measure(cls, Y: Array, probabilities: Array) -> "Calibration":
+    def measure(
+        cls, Y: Array, probabilities: Array, weights: Array | None = None, known: Array | None = None
+    ) -> "Calibration":
         sums = np.zeros((3, 10))
         for rows in row_chunks(len(Y), 2**20 // Y.shape[1]):
             stated, true = probabilities[rows].ravel(), Y[rows].ravel()
             tenth = np.minimum((stated * 10).astype(np.intp), 9)
-            sums += [np.bincount(tenth, values, 10) for values in (stated, true, None)]
+            counted = np.ones(Y[rows].shape) if known is None else known[rows]
+            weight = (counted if weights is None else counted * weights[rows, None]).ravel()
+            sums += [np.bincount(tenth, weight * values, 10) for values in (stated, true, 1.0)]
         stated, true, counts = sums[:, sums[2] > 0]
         return cls(stated / counts, true / counts, counts)
 

@@ -10,12 +10,14 @@ from labelcost import __version__
 from labelcost.errors import InputError
 from labelcost.evaluation.metrics import TITLES
 from labelcost.evaluation.statistics import Record
+from labelcost.experiments.keys import code_version
 from labelcost.experiments.result import Comparison
 from labelcost.io.files import PathLike, replacing
 from labelcost.limits import MAX_MANIFEST_BYTES
 
 FORMAT = "labelcost-results"
 VERSION = 1
+STALE = "run by another version of labelcost"
 _FIGURES = ("test_cost", "train_cost", "fit_seconds", "predict_seconds", *TITLES)
 
 
@@ -52,15 +54,17 @@ class ResultsFolder:
         (self.path / "runs").mkdir(exist_ok=True)
 
     def store(self, key: str, identity: Record, outcome: Record) -> None:
-        _write(self._run_file(key), {"key": key, "identity": identity, "outcome": outcome})
+        _write(self._run_file(key), {"key": key, "code": code_version(), "identity": identity, "outcome": outcome})
 
-    def outcome(self, key: str) -> Record:
-        """A stored run. One that is absent or damaged reads as failed, and so is run again."""
+    def outcome(self, key: str, code: str | None = None) -> Record:
+        """A stored run. One that is absent, damaged or not made by `code` reads as failed, and so is run again."""
         try:
             content = _read(self._run_file(key))
             outcome = content["outcome"]
             if outcome["error"] is not None:
                 return failure(str(outcome["error"]))
+            if code not in (None, content.get("code")):
+                return failure(STALE)
             figures = {field: float(outcome[field]) for field in _FIGURES}
             if content["key"] == key and all(map(math.isfinite, figures.values())):
                 return figures | {"chosen": dict(outcome["chosen"]), "error": None}
@@ -76,7 +80,7 @@ class ResultsFolder:
         if not self._manifest.exists():
             raise InputError(f"{self.path} is a folder with no comparison.json. Name a data file or a model file.")
         plan = self._plan()
-        return assemble(plan, {run["key"]: self.outcome(run["key"]) for run in plan["runs"]})
+        return assemble(plan, {run["key"]: self.outcome(run["key"], plan.get("code")) for run in plan["runs"]})
 
     def _run_file(self, key: str) -> Path:
         return self.path / "runs" / f"{key}.json"

@@ -6,6 +6,8 @@ import os
 import pickle
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,13 @@ from labelcost.arrays import Array
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:32]
+
+
+@cache
+def code_version() -> str:
+    """A digest of labelcost's source, which unlike its version number changes with every edit."""
+    package = Path(__file__).parents[1]
+    return digest({path.relative_to(package).as_posix(): path.read_text("utf-8") for path in package.rglob("*.py")})
 
 
 def plain(value: Any) -> Any:

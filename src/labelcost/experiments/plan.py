@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from labelcost.costs import Cost, FormulaCost
 from labelcost.decision.stand_ins import needs_stand_in
-from labelcost.errors import InputError
+from labelcost.errors import InputError, listing, warn
 from labelcost.evaluation.statistics import Record
 from labelcost.experiments.entrants import Entrant, check_known
 from labelcost.experiments.job import Job
@@ -46,6 +48,7 @@ class Plan:
             if len(source.data.Y) < FEWEST_ROWS:
                 raise InputError(f"{data} has {len(source.data.Y)} rows, and a comparison needs {FEWEST_ROWS}.")
             bound = {name: _bind(cost, source) for name, cost in costs.items()}
+            _remark_on_gaps(data, source, entrants, bound)
             for setting, (method, entrant), (cost_name, cost) in product(settings, entrants.items(), bound.items()):
                 entrant = entrant.fixing(swept, setting) if swept else entrant
                 cell = {"data": data, "method": method, "cost": cost_name, "setting": plain(setting)}
@@ -83,6 +86,17 @@ def _bind(cost: Cost, source: Source) -> Cost:
     bound = cost.bind(source.data.label_names)
     # Where a cost file lies is no part of what it means, and so no part of a run's key.
     return replace(bound, source=None) if isinstance(bound, FormulaCost) else bound
+
+
+def _remark_on_gaps(data: str, source: Source, entrants: dict[str, Entrant], costs: dict[str, Cost]) -> None:
+    """The runs themselves give no warnings."""
+    labels = source.data.labels
+    if n_gapped := np.count_nonzero(~labels.complete):
+        strict = [name for name, entrant in entrants.items() if not entrant.build().learns_from_known_cells]
+        strict += [name for name, cost in costs.items() if not cost.judged_rows(labels.known[~labels.complete]).any()]
+        if strict:
+            rows = f"{n_gapped:,} of {len(labels):,} rows"
+            warn(f"{data}: {rows} have an unknown label, and are left out for {listing(strict)}.")
 
 
 def _fit_serves_any_cost(entrant: Entrant, cost: Cost) -> bool:

@@ -8,11 +8,12 @@ from numbers import Integral
 from typing import Any
 
 from labelcost.costs import Cost, CostLike, get_cost
-from labelcost.errors import InputError, import_extra
+from labelcost.errors import InputError, import_extra, warn
 from labelcost.experiments.entrants import read_entrants
 from labelcost.experiments.exports import export
-from labelcost.experiments.folder import ResultsFolder, assemble
+from labelcost.experiments.folder import STALE, ResultsFolder, assemble
 from labelcost.experiments.job import Job, Outcomes
+from labelcost.experiments.keys import code_version
 from labelcost.experiments.plan import Plan
 from labelcost.experiments.processes import run_on_processes
 from labelcost.experiments.protocol import check_protocol
@@ -37,6 +38,7 @@ def compare(
     sweep: Mapping[str, Sequence[Any]] | None = None,
     seed: int = 0,
     folder: PathLike | None = None,
+    reuse: bool = False,
     n_jobs: int | None = None,
     scheduler: str | None = None,
     verbose: bool = False,
@@ -64,7 +66,9 @@ def compare(
         One parameter, and the values at which to run every method that has it.
     seed : int, default=0
     folder : path, optional
-        Where runs and tables are stored. Runs already finished there are not repeated.
+        Where runs and tables are stored. Runs that this version of labelcost has finished there are not repeated.
+    reuse : bool, default=False
+        Whether to keep the runs of other versions too, rather than replace them.
     n_jobs : int, optional
         The number of local processes.
     scheduler : str, optional
@@ -100,10 +104,7 @@ def compare(
         raise InputError("a comparison needs at least one data set, one method and one cost.")
     plan = Plan(sources, entrants, named_costs, sweep, protocol, int(splits), int(seed))
 
-    outcomes: Outcomes = {}
-    if store:
-        outcomes = {key: outcome for key in plan.keys if (outcome := store.outcome(key))["error"] is None}
-        store.begin(plan.manifest)
+    outcomes = _resume(store, plan, None if reuse else code_version()) if store else {}
     missing = [key for key in plan.keys if key not in outcomes]
     if verbose:
         print(f"{len(plan.keys):,} runs: {len(outcomes):,} finished before, {len(missing):,} to do.", file=sys.stderr)
@@ -119,6 +120,17 @@ def compare(
     if store:
         export(comparison, store.path)
     return comparison
+
+
+def _resume(store: ResultsFolder, plan: Plan, code: str | None) -> Outcomes:
+    """Begin the plan in the folder, and give the finished runs of this `code`, or of any if that is None."""
+    stored = {key: store.outcome(key, code) for key in plan.keys}
+    if n_stale := sum(outcome["error"] == STALE for outcome in stored.values()):
+        warn(
+            f"{store.path}: {n_stale:,} runs were {STALE}, and are run again. To keep them, give --reuse (reuse=True)."
+        )
+    store.begin(plan.manifest | {"code": code})
+    return {key: outcome for key, outcome in stored.items() if outcome["error"] is None}
 
 
 def _named(costs: Any) -> dict[str, Cost]:

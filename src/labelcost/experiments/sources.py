@@ -12,7 +12,8 @@ from scipy import sparse
 
 from labelcost.columns.label_cells import read_label_names
 from labelcost.columns.label_layout import LabelLayout
-from labelcost.columns.labels import Labels
+from labelcost.columns.labels import UNKNOWN, Labels
+from labelcost.costs.labels import known_labels
 from labelcost.errors import InputError, warn
 from labelcost.experiments.keys import digest
 from labelcost.features.dataset import Dataset, as_dataset
@@ -46,11 +47,11 @@ def _of_dataset(name: str, data: Dataset) -> Source:
     if not isinstance(data, Dataset):
         raise InputError(f"compare takes paths and labelcost.Dataset objects, not a {type(data).__name__}.")
     X = data.X.tocsr() if sparse.issparse(data.X) else np.asarray(data.X)
-    Y = np.asarray(data.Y.toarray() if hasattr(data.Y, "toarray") else data.Y)
-    if Y.ndim != 2 or X.shape[0] != len(Y) or not np.isin(Y, (0, 1)).all():
+    Y, known = known_labels(data.Y)
+    if X.shape[0] != len(Y):
         raise InputError(f"Y must be a matrix of 0 and 1 with a row for each of the {X.shape[0]:,} rows of X.")
     weights = None if data.sample_weight is None else np.asarray(data.sample_weight, dtype=float)
-    labels = Labels(tuple(map(str, data.label_names)), Y.astype(np.int8))
+    labels = Labels(tuple(map(str, data.label_names)), Y if known is None else np.where(known, Y, np.int8(UNKNOWN)))
     examples = Examples(name, {BUNDLE: "bundle"}, {BUNDLE: Bundle(X, name)}, LabelLayout(labels.names), labels, weights)
     return Source(digest([X, labels.cells, data.label_names, weights]), examples)
 

@@ -26,3 +26,15 @@ def label_table(summary: dict[str, Any]) -> TextTable:
         for label in costliest_labels(summary)
     ]
     return TextTable("", ["label", "true", "misses", "false alarms", "precision", "recall", "F1", "cost"], rows)
+
+
+def by_table(summary: dict[str, Any], column: str = "part") -> TextTable:
+    rows = [
+        [
+            part["value"] or "(empty)",
+            f"{part['rows']:,}",
+            *("-" if part[cost] is None else figure(part[cost], summary["cost"]) for cost in ("cost", "constant_cost")),
+        ]
+        for part in summary["by"]
+    ]
+    return TextTable("", [column, "rows", "cost", "best constant"], rows)

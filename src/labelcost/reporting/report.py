@@ -8,7 +8,7 @@ from labelcost.evaluation.assessment import Assessment
 from labelcost.evaluation.metrics import cost_title
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
 from labelcost.io.files import PathLike, replacing
-from labelcost.reporting.assessment_tables import costliest_labels, criteria_table, label_table
+from labelcost.reporting.assessment_tables import by_table, costliest_labels, criteria_table, label_table
 from labelcost.reporting.pages import COLOURS, as_svg, new_chart, render
 
 _BILL_LINES = 12
@@ -19,7 +19,9 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
     summary, probabilities = assessment.summary, assessment.probabilities
     calibration = None
     if probabilities is not None:
-        calibration = Calibration.measure(assessment.Y[:, : probabilities.shape[1]], probabilities)
+        seen = np.s_[:, : probabilities.shape[1]]
+        known = None if assessment.known is None else assessment.known[seen]
+        calibration = Calibration.measure(assessment.Y[seen], probabilities, assessment.weights, known)
     page = render(
         "report.html",
         model_name=model_name,
@@ -34,6 +36,7 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         costliest=_costliest_rows(assessment),
         criteria_table=criteria_table(summary),
         label_table=label_table(summary),
+        by_table=by_table(summary) if "by" in summary else None,
     )
     with replacing(path) as file:
         file.write(page)
@@ -49,7 +52,9 @@ def _answers(assessment: Assessment) -> list[dict[str, Any]]:
         {
             "name": name,
             "cost": assessment.cost_of(predicted),
-            "interval": bootstrap_interval(assessment.cost, assessment.Y, predicted, assessment.weights),
+            "interval": bootstrap_interval(
+                assessment.cost, assessment.Y, predicted, assessment.weights, assessment.known
+            ),
         }
         for name, predicted in rivals.items()
         if predicted is not None
@@ -66,9 +71,9 @@ def _bill(summary: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _costliest_rows(assessment: Assessment) -> list[dict[str, Any]]:
-    Y, predicted = assessment.Y, assessment.predicted
-    mistakes = np.count_nonzero(predicted != Y, axis=1)
-    costs = assessment.cost.of_a_row.paired(Y, predicted)
+    Y, predicted = assessment.Y, assessment.counted
+    mistakes = np.count_nonzero(predicted != Y, axis=1) * (assessment.judged_weights > 0)
+    costs = assessment.cost.of_a_row.of_pairs(Y, predicted, assessment.known)
     order = np.lexsort((-mistakes, -costs))
     return [
         {

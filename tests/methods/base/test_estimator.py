@@ -2,11 +2,13 @@ import multiprocessing
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -33,7 +35,7 @@ def changed(array, value):
     [
         (X, changed(Y, 2), "2.0 at row 7, column 2"),
         (X, changed(Y, -1), "-1.0 at row 7, column 2"),
-        (X, changed(Y, np.nan), "nan at row 7, column 2"),
+        (X, Y * np.nan, "every label cell is unknown"),
         (changed(X, np.inf), Y, "infinity at row 7, column 2"),
         (sparse.csc_matrix(changed(X, -np.inf)), Y, "infinity at row 7, column 2"),
         (X, Y[:100], "120 rows but Y has 100"),
@@ -169,3 +171,75 @@ def test_extreme_scales_overflow_nothing(name):
     for features, given in (X * 1e25, None), (sparse.csr_matrix((len(X), 300)), None), (X.astype(int), weights):
         model = quick(name).fit(features, Y, given)
         assert model.predict(np.full((1, features.shape[1]), 1e35)).shape == (1, 5)
+
+
+class Spy(lc.BinaryRelevance):
+    learns_from_known_cells = False
+
+    def _fit_predictor(self, task):
+        self.task_ = task
+        return super()._fit_predictor(task)
+
+
+def test_a_method_that_needs_whole_rows_says_how_many_it_leaves_out():
+    gapped = changed(Y, np.nan)
+    gapped[100:, 0] = gapped[119] = np.nan
+    with pytest.warns(lc.LabelcostWarning) as caught:
+        model = Spy(C=1).fit(X, gapped)
+    assert [str(each.message)[:30] for each in caught] == [
+        "1 of 120 rows have no known la",
+        "20 of 119 rows are left out: S",
+    ]
+    whole = ~np.isnan(gapped).any(axis=1)
+    assert np.array_equal(model.predict_proba(X), Spy(C=1).fit(X[whole], Y[whole]).predict_proba(X))
+    gapped[4:, 1] = np.nan
+    with pytest.raises(lc.InputError, match="only 4 of 119 rows are complete"):
+        Spy(C=1).fit(X, gapped)
+
+
+def test_a_vector_of_two_classes_may_have_unknown_cells():
+    y = np.where(np.arange(120) < 10, np.nan, Y[:, 0] + 3)
+    model = quick("br").fit(X, y)
+    assert model.classes_.tolist() == [3, 4] and model.score(X, y) == model.score(X[10:], y[10:])
+
+
+def test_score_matches_columns_by_name():
+    labels = pd.DataFrame(Y, columns=list("abcde"))
+    model = quick("br", cost=lc.Prices({"a": 9})).fit(X, labels)
+    assert model.score(X, labels[list("ebcda")]) == model.score(X, Y) == model.score(X, pd.DataFrame(Y))
+    with pytest.raises(lc.InputError, match=r'no column for the label "e". It has "E2"'):
+        model.score(X, labels.rename(columns={"e": "E2"}))
+
+
+def test_new_rules_that_drop_the_model_s_own_are_warned_of(tmp_path, recwarn):
+    model = quick("br", rules=lc.Rules(at_most=4, never_together=[[0, 1]])).fit(X, Y)
+    (tmp_path / "new.toml").write_text("miss = 2\n[rules]\nat_most = 3")
+    recwarn.clear()
+    model.predict(X, "hamming")
+    model.predict(X, rules=lc.Rules(at_most=2, never_together=[[2, 1, 0]]))
+    assert not recwarn
+    with pytest.warns(lc.LabelcostWarning, match=r"drops never_together = \[\[0, 1\]\]\."):
+        model.predict(X, tmp_path / "new.toml")
+
+
+@pytest.mark.parametrize("splitter", [lc.StratifiedLabelKFold, lc.StratifiedLabelShuffleSplit, lc.GroupLabelKFold])
+def test_weights_and_groups_are_routed_to_the_splitter_the_model_and_its_score(splitter):
+    groups, weights = np.arange(120) // 4, 1 + np.arange(120.0) % 3
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Spy(C=1).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), model)
+        routed = {"params": {"sample_weight": weights, "groups": groups}, "cv": splitter(2, random_state=0)}
+        found = cross_validate(pipeline, X, Y, return_estimator=True, return_indices=True, **routed)
+    fitted, train, test = found["estimator"][0], found["indices"]["train"][0], found["indices"]["test"][0]
+    assert not set(groups[train]) & set(groups[test])
+    assert set(np.bincount(fitted[-1].task_.units)) == {4} and fitted[-1].task_.weights.sum() == weights[train].sum()
+    assert found["test_score"][0] == pytest.approx(
+        -lc.get_cost("f1").mean(Y[test], fitted.predict(X[test]), weights[test])
+    )
+
+
+def test_a_search_passes_weights_on_without_routing_too():
+    weights = 1 + np.arange(120.0) % 3
+    search = GridSearchCV(Spy(), {"C": [0.1, 1]}, cv=lc.GroupLabelKFold(2))
+    search.fit(X, Y, groups=np.arange(120) // 4, sample_weight=weights)
+    assert search.best_estimator_.task_.weights.sum() == weights.sum()

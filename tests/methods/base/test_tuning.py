@@ -36,3 +36,11 @@ def test_chosen_C_is_that_of_a_literal_search(method, seed):
 
 def test_a_given_C_is_kept():
     assert lc.BinaryRelevance(C=3).fit(*problem()).C_ == 3
+
+
+def test_groups_keep_C_from_rewarding_a_memory_for_them():
+    rng = np.random.default_rng(0)
+    groups = np.arange(600) // 15
+    X, Y = np.hstack([np.eye(40)[groups], rng.normal(size=(600, 3))]), (rng.random((40, 4)) < 0.2)[groups]
+    grouped, blind = (lc.BinaryRelevance(cost="hamming", random_state=0).fit(X, Y, groups=g) for g in (groups, None))
+    assert grouped.C_ < blind.C_ / 3

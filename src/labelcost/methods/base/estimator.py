@@ -21,7 +21,14 @@ from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.record import EstimatorRecord, record_of, refuse_code
-from labelcost.methods.base.targets import labels_and_classes, remark_on_labels, row_weights
+from labelcost.methods.base.targets import (
+    binary_column,
+    labels_and_classes,
+    remark_on_labels,
+    row_weights,
+    units_of_groups,
+    usable_rows,
+)
 from labelcost.methods.base.task import Task
 from labelcost.methods.base.tuning import choose_C, held_out_by_logistic_regression
 from labelcost.provenance import Provenance
@@ -37,8 +44,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     verbose: bool
     _provenance = Provenance()
+    # Whether `_fit` honours `task.known`. If not, rows with an unknown cell are left out before it.
+    learns_from_known_cells = False
+    # Asked for by default, so that groups which are routed to a splitter are no error here, and protect the model too.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, label_names: Sequence[str] | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, label_names: Sequence[str] | None = None, groups: Any = None
+    ) -> Self:
         """Learn to give rows the label sets that cost least.
 
         Parameters
@@ -46,10 +59,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
         X : array-like, data frame or sparse matrix of shape (n, d)
             NaN is a missing value.
         y : array-like, data frame or sparse matrix of shape (n, K)
-            0 and 1, one column a label. A vector of two classes is an ordinary binary problem.
+            0 and 1, one column a label, and NaN for an unknown cell. A vector of two classes is a binary problem.
         sample_weight : array-like of shape (n,), optional
         label_names : sequence of K str, optional
             The names by which prices and rules find labels. By default a data frame's columns, or the column numbers.
+        groups : array-like of shape (n,), optional
+            Rows with equal values, such as one customer's, stay together in every internal split. So do near copies.
 
         Examples
         --------
@@ -61,7 +76,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         thread_count(self.n_jobs)
         self.__dict__.pop("predictor_", None)
         X = self._features(X, reset=True)
-        Y, classes = labels_and_classes(y, X.shape[0])
+        Y, known, classes = labels_and_classes(y, X.shape[0])
         weights = row_weights(sample_weight, len(Y))
         cost = get_cost(self.cost)
         if label_names is None and not hasattr(y, "columns"):
@@ -72,9 +87,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 "prices and banned labels that differ by row belong to the rows to predict: give them there."
             )
         seed = seed_of(self.random_state)
-        task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), self._provenance)
-        if not weights.all():
-            task = replace(task.subset(np.flatnonzero(weights)), verbose=task.verbose)
+        units = units_of_groups(self._provenance.groups if groups is None else groups, len(Y))
+        task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), self._provenance, known, units)
+        task = usable_rows(task, type(self).__name__, self.learns_from_known_cells)
         remark_on_labels(task)
         with one_blas_thread():
             predictor = self._fit_predictor(task if getattr(self, "estimator", None) is not None else task.canonical())
@@ -125,6 +140,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         ----------
         X : array-like, data frame or sparse matrix of shape (n, d)
         y : array-like, data frame or sparse matrix of shape (n, K)
+            Cells that are NaN are not counted. A data frame's columns are matched by name.
         sample_weight : array-like of shape (n,), optional
 
         Examples
@@ -135,7 +151,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         -0.25
         """
         X = self._features(X)
-        truth = y if self.classes_.ndim == 2 else np.reshape(np.asarray(y) == self.classes_[-1], (-1, 1))
+        truth = y if self.classes_.ndim == 2 else binary_column(y, self.classes_)
         return -self.predictor_.cost.mean(truth, self.predictor_.predict(X, n_jobs=self.n_jobs), sample_weight)
 
     @property

@@ -47,7 +47,8 @@ def label_order(order: Any, task: Task) -> Array:
         if one_of("order", order, ("random", "frequent_first", "rare_first")) == "random":
             return task.rng(2).permutation(task.n_labels).astype(np.int64)
         sign = -1 if order == "frequent_first" else 1
-        return np.argsort(sign * task.weights @ task.Y, kind="stable").astype(np.int64)
+        judged = 1 if task.known is None else np.maximum(task.weights @ task.known, 1e-300)
+        return np.argsort(sign * task.weights @ task.Y / judged, kind="stable").astype(np.int64)
     columns = LabelIndex(task.cost.label_names or ())
     found = [columns.find(as_label(label, "order"), "order") for label in (order if np.iterable(order) else [order])]
     if sorted(found) != list(range(task.n_labels)):

@@ -1,5 +1,6 @@
 """A fitted model with its cost, rules and label names: the one path from features to label sets."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, CostLike, FormulaCost, Rules
 from labelcost.decision import Decider, Decision, Marginals, prepare
 from labelcost.decision.result import gather
-from labelcost.errors import InputError
+from labelcost.errors import InputError, warn
 from labelcost.learners.losses import sigmoid
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.model import DistributionModel, Model, Reduction
@@ -105,6 +106,9 @@ class Predictor(Part, kind="models.predictor"):
         asked, rules = prepare(own if cost is None else cost, rules, self.label_names)
         if rules and self.rules and rules.banned is not None and rules == Rules(banned=rules.banned):
             rules = self.rules.joined(rules)
+        if rules and self.rules and (lost := rules.bind(self.label_names).drops(self.rules.bind(self.label_names))):
+            saved = ", ".join(f"{rule} = {json.dumps(getattr(self.rules, rule), ensure_ascii=False)}" for rule in lost)
+            warn(f"The new rules replace the model's own, which drops {saved}. To keep a rule, state it again.")
         if isinstance(self.model, Reduction):
             if replace(asked, rules=None) != own:
                 raise InputError(

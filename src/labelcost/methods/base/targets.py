@@ -1,37 +1,55 @@
 """The labels and weights that `fit` is given."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
 from labelcost.arrays import Array
-from labelcost.costs.labels import label_matrix
+from labelcost.costs.labels import known_labels, with_unknown
 from labelcost.errors import InputError, listing, warn
 from labelcost.methods.base.task import Task
+from labelcost.methods.base.units import as_units, group_codes
+
+# With fewer complete rows than a tenth of all, and within these bounds, a model would be of no use.
+_FEWEST_COMPLETE = 10, 100
 
 
-def labels_and_classes(y: Any, n_rows: int) -> tuple[Array, Array]:
-    """The label matrix and `classes_`. One column of two classes is an ordinary binary problem."""
+def labels_and_classes(y: Any, n_rows: int) -> tuple[Array, Array | None, Array]:
+    """The label matrix, its mask of known cells, and `classes_`. One column of two classes is a binary problem."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
-    y = y if hasattr(y, "toarray") else np.asarray(y, dtype=object if isinstance(y, list) and _ragged(y) else None)
-    if y.ndim == 1:
-        if len(y) and isinstance(y[0], list | tuple | set):
-            raise InputError("y must be a matrix of 0 and 1. For lists of label names, use labelcost.Tagger.")
-        if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
-            raise InputError("Unknown label type: y holds continuous values, and labels must be 0 or 1.")
-        classes = np.unique(y)
-        if len(classes) > 2:
-            raise InputError("Only binary classification is supported for a 1-D y. Give one 0/1 column a label.")
-        Y = (y == classes[-1]).astype(np.int8)[:, None]
+    cells = y if hasattr(y, "toarray") else np.asarray(y, dtype=object if isinstance(y, list) and _ragged(y) else None)
+    if cells.ndim == 1:
+        classes = _classes(cells)
+        Y, known = known_labels(binary_column(cells, classes), "y")
     else:
-        Y = label_matrix(y)
+        Y, known = known_labels(y)
         # Not arange(K), which breaks the AUC scorers at K = 2, nor a list, which breaks cross_val_predict.
         classes = np.tile([0, 1], (Y.shape[1], 1))
     if len(Y) != n_rows:
         raise InputError(f"X has {n_rows} rows but Y has {len(Y)}: row {min(n_rows, len(Y))} has no partner.")
-    return Y, classes
+    return Y, known, classes
+
+
+def binary_column(y: Any, classes: Array) -> Array:
+    """A vector of two classes as one label, (n, 1), which keeps its NaN."""
+    cells = np.reshape(y, (-1, 1))
+    return with_unknown(cells == classes[-1], ~np.isnan(cells) if cells.dtype.kind == "f" else None)
+
+
+def _classes(y: Array) -> Array:
+    if len(y) and isinstance(y[0], list | tuple | set):
+        raise InputError("y must be a matrix of 0 and 1. For lists of label names, use labelcost.Tagger.")
+    if y.dtype.kind == "f" and not np.isnan(y).all():
+        y = y[~np.isnan(y)]
+    if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
+        raise InputError("Unknown label type: y holds continuous values, and labels must be 0 or 1.")
+    classes = np.unique(y)
+    if len(classes) > 2:
+        raise InputError("Only binary classification is supported for a 1-D y. Give one 0/1 column a label.")
+    return classes
 
 
 def _ragged(rows: list[Any]) -> bool:
@@ -50,14 +68,46 @@ def row_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
+def units_of_groups(groups: Any, n_rows: int) -> Array | None:
+    if groups is None:
+        return None
+    codes = group_codes(groups, n_rows)
+    if n_rows > 1 and not codes.any():
+        warn("All rows are of one group, so validation has to divide it, and may flatter the model.")
+    return as_units(codes)
+
+
+def usable_rows(task: Task, method: str, learns_from_known_cells: bool) -> Task:
+    """The task without the rows that have no weight, or whose unknown cells leave the method nothing to learn."""
+    keep = task.weights > 0
+    if task.known is not None:
+        n_given, keep = int(keep.sum()), keep & task.known.any(axis=1)
+        n_labelled = int(keep.sum())
+        if not n_labelled:
+            raise InputError("every label cell is unknown, so there is nothing to learn from.")
+        if n_labelled < n_given:
+            warn(f"{n_given - n_labelled:,} of {n_given:,} rows have no known label, and are left out.")
+        judged = task.cost.judged_rows(task.known)
+        cause = f"{method} learns only from rows whose labels are all known"
+        way_out = "The default method learns from every known cell."
+        if not judged[keep].all():
+            cause = "a Python function as the cost needs all of a row's labels to be known"
+            way_out = "A formula or prices would count every known cell."
+        keep &= judged if learns_from_known_cells else task.known.all(axis=1)
+        n_kept = int(keep.sum())
+        if n_kept < min(n_labelled / 2, np.clip(n_labelled / 10, *_FEWEST_COMPLETE)):
+            raise InputError(f"{cause}, and only {n_kept:,} of {n_labelled:,} rows are complete. {way_out}")
+        if n_kept < n_labelled:
+            warn(f"{n_labelled - n_kept:,} of {n_labelled:,} rows are left out: {cause}. {way_out}")
+    return task if keep.all() else replace(task.subset(np.flatnonzero(keep)), verbose=task.verbose)
+
+
 def remark_on_labels(task: Task) -> None:
     names = np.array(task.cost.label_names, dtype=object)
-    constant = [
-        f"{word} present: {listing(names[task.fixed == sign])}"
-        for word, sign in (("never", -1), ("always", 1))
-        if (task.fixed == sign).any()
-    ]
-    if constant:
+    seen = np.ones(task.n_labels, dtype=bool) if task.known is None else task.known.any(axis=0)
+    kinds = {"never present": seen & (task.fixed < 0), "always present": task.fixed > 0, "never known": ~seen}
+    if constant := [f"{kind}: {listing(names[labels])}" for kind, labels in kinds.items() if labels.any()]:
         warn(f"Some labels are constant in training, and get a constant prediction ({'; '.join(constant)}).")
-    if task.rules and (illegal := (~task.rules.bind(names.tolist()).allows(task.Y)).sum()):
+    complete = task.Y if task.known is None else task.Y[task.known.all(axis=1)]
+    if task.rules and (illegal := (~task.rules.bind(names.tolist()).allows(complete)).sum()):
         warn(f"{illegal} of {task.n_rows} training rows break the rules. They are kept: rules bind predictions only.")

@@ -10,6 +10,7 @@ from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, Rules
 from labelcost.costs.labels import distinct_sets
 from labelcost.learners.inputs import Inputs
+from labelcost.methods.base.units import as_units, deal
 from labelcost.provenance import Provenance
 
 _MOST_COPIES_TO_MERGE = 4
@@ -18,6 +19,12 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """`known` is None, or an (n, K) mask of the cells that are. `Y` is 0 in the others, and no row has only those.
+
+    `units` is None, or a code for each row, (n,) from 0 up with no gap. Rows of one unit are of one group or are near
+    copies, so none of them may be used to validate what another has taught. There are at least two units.
+    """
+
     X: Matrix
     Y: Array
     weights: Array
@@ -27,6 +34,8 @@ class Task:
     n_jobs: int | None = None
     verbose: bool = False
     provenance: Provenance = field(default_factory=Provenance)
+    known: Array | None = None
+    units: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -47,22 +56,37 @@ class Task:
 
     @cached_property
     def fixed(self) -> Array:
-        """1 for a label that every row has, -1 for one that none has, and 0 for the others."""
-        return (self.Y.min(axis=0) + self.Y.max(axis=0) - 1).astype(np.int8)
+        """Over the known cells: 1 for a label that every row has, -1 for one that none has, and 0 for the others."""
+        always = (self.Y if self.known is None else self.Y | ~self.known).all(axis=0)
+        return np.where(self.Y.any(axis=0), always, -1).astype(np.int8)
 
     def rng(self, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
 
     def subset(self, rows: Array) -> "Task":
-        taken = {"X": self.X[rows], "Y": self.Y[rows], "weights": self.weights[rows]}
-        return replace(self, **taken, provenance=self.provenance.take(rows), verbose=False)
+        return replace(
+            self,
+            X=self.X[rows],
+            Y=self.Y[rows],
+            weights=self.weights[rows],
+            provenance=self.provenance.take(rows),
+            known=None if self.known is None or self.known[rows].all() else self.known[rows],
+            units=None if self.units is None else as_units(self.units[rows]),
+            verbose=False,
+        )
 
     def folds(self, n_folds: int) -> list[tuple[Array, Array]]:
-        """The rows to train on and to hold out. Equal label sets are dealt round the folds."""
-        order = self.rng(1).permutation(self.n_rows)
-        fold = np.empty(self.n_rows, dtype=np.intp)
-        fold[order[np.argsort(self.label_sets[1][order], kind="stable")]] = np.arange(self.n_rows) % n_folds
-        return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(min(n_folds, self.n_rows))]
+        """The rows to train on and to hold out. Equal label sets are dealt round the folds, and no unit is divided.
+
+        With fewer rows or units than `n_folds`, there are as many folds as those.
+        """
+        units = np.arange(self.n_rows) if self.units is None else self.units
+        _, first, sizes = np.unique(units, return_index=True, return_counts=True)
+        order = self.rng(1).permutation(len(sizes))
+        order = order[np.argsort(self.label_sets[1][first[order]], kind="stable")]
+        fold = np.empty(len(sizes), dtype=np.intp)
+        fold[order] = deal(sizes[order], n_folds)
+        return [(np.flatnonzero(fold[units] != i), np.flatnonzero(fold[units] == i)) for i in range(fold.max() + 1)]
 
     def canonical(self) -> "Task":
         """The same task, in an order that only the rows' content decides, so that a sorted file is shuffled.
@@ -70,14 +94,19 @@ class Task:
         A few copies of a row are merged: a weight of 2 is then exactly a repeated row, and no copy validates its twin.
         Many copies stay apart, because such a row will come again, and validation must see that it can be learnt.
         """
-        keys = _row_hashes(self.X) * np.uint64(3) + _row_hashes(np.packbits(self.Y, axis=1))
-        keys, first, which, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        copies = np.where(counts > _MOST_COPIES_TO_MERGE, counts, 1)
-        distinct = np.repeat(np.arange(len(keys)), copies)
-        number = (np.arange(len(distinct)) - np.repeat(np.cumsum(copies) - copies, copies)).astype(np.uint64)
-        distinct = distinct[np.argsort(keys[distinct] + number * _GOLDEN, kind="stable")]
-        rows, weights = first[distinct], (np.bincount(which, self.weights) / copies)[distinct]
-        return replace(self.subset(rows), weights=weights, verbose=self.verbose)
+        cells = self.Y if self.known is None else np.hstack([self.Y, self.known])
+        keys = _row_hashes(self.X) * np.uint64(3) + _row_hashes(np.packbits(cells, axis=1))
+        if self.units is not None:  # A group is known by its content, so only groups that are alike in all rows merge.
+            of_units = np.zeros(self.units.max() + 1, np.uint64)
+            np.add.at(of_units, self.units, keys)
+            keys += of_units[self.units] * _GOLDEN
+        rows = np.argsort(keys, kind="stable")
+        _, first, which, counts = np.unique(keys[rows], return_index=True, return_inverse=True, return_counts=True)
+        copies, number = np.where(counts > _MOST_COPIES_TO_MERGE, counts, 1), np.arange(len(rows)) - first[which]
+        weights = (np.bincount(which, self.weights[rows]) / copies)[which]
+        kept = np.flatnonzero(number < copies[which])
+        kept = kept[np.argsort(keys[rows[kept]] + number[kept].astype(np.uint64) * _GOLDEN, kind="stable")]
+        return replace(self.subset(rows[kept]), weights=weights[kept], verbose=self.verbose)
 
 
 def _row_hashes(X: Matrix) -> Array:

@@ -13,12 +13,12 @@ from labelcost.methods.base.independent import IndependentLabels
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
-from labelcost.progress import track
+from labelcost.progress import meter
 from labelcost.threads import run_jobs
 
 # C times a row's mean squared norm, near which each loss does best on most data.
 _USUAL = {"logistic": 10.0, "squared_hinge": 0.3, "squared": 0.3}
-_MOST_TRIES = 9
+_USUAL_TRIES, _MOST_TRIES = 4, 9
 _FOLDS = 3
 _ROWS_FOR_ONE_FOLD = 6000  # With more, one held-out third is a large enough sample.
 
@@ -34,17 +34,19 @@ def choose_C(task: Task, fit: Callable[[Task, float], Model], loss: str) -> floa
     def held_out_costs(job: tuple[int, tuple[Task, Task]]) -> Array:
         step, (train, held) = job
         labels = Predictor(fit(train, 10 ** (step / 2)), task.cost, task.rules, {}).predict(held.X)
-        return held.weights * task.cost.of_pairs(held.Y, labels)
+        return held.weights * task.cost.of_pairs(held.Y, labels, held.known)
 
     costs: dict[int, Array] = {}
     steps, best = [middle, middle + 1, middle - 1], middle
-    for _ in track(range(_MOST_TRIES - 2), "Choosing C", task.verbose):
-        found = list(run_jobs(held_out_costs, [(step, fold) for step in steps for fold in folds], task.n_jobs))
-        costs.update(zip(steps, np.concatenate(found).reshape(len(steps), -1), strict=True))
-        best = min(costs, key=lambda step: costs[step].sum())
-        steps = [step for step in (best - 1, best + 1) if step not in costs]
-        if not steps:
-            break
+    with meter("Choosing C", task.verbose, _USUAL_TRIES * len(folds)) as advance:
+        while steps and len(costs) < _MOST_TRIES:
+            found = []
+            for of_fold in run_jobs(held_out_costs, [(step, fold) for step in steps for fold in folds], task.n_jobs):
+                found.append(of_fold)
+                advance(1)
+            costs.update(zip(steps, np.concatenate(found).reshape(len(steps), -1), strict=True))
+            best = min(costs, key=lambda step: costs[step].sum())
+            steps = [step for step in (best - 1, best + 1) if step not in costs]
     if loss == "logistic":  # Overconfidence is dear, so a smaller C wins if it is within a standard error.
         extras = {step: of_rows - costs[best] for step, of_rows in costs.items()}
         best = min(step for step, extra in extras.items() if extra.mean() <= extra.std() / np.sqrt(len(extra)))
@@ -61,4 +63,4 @@ def held_out_by_logistic_regression(task: Task) -> HeldOut:
     probabilities = task.Y.astype(np.float64)
     for train, held in task.folds(_FOLDS) if task.n_rows > 1 else ():
         probabilities[held] = fit(task.subset(train), C).marginals(task.X[held])
-    return HeldOut(probabilities, task.Y, task.weights)
+    return HeldOut(probabilities, task.Y, task.weights, task.known)

@@ -1,0 +1,65 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import sparse
+
+import labelcost as lc
+from labelcost.decision import best_constant
+
+RNG = np.random.default_rng(0)
+Y, PREDICTED = (RNG.random((2, 60, 5)) < [0.7, 0.5, 0.3, 0.2, 0.1]).astype(int)
+KNOWN = RNG.random(Y.shape) < [0.3, 0.9, 0.6, 0.6, 0.6]
+KNOWN[0], KNOWN[1] = False, True
+GAPPED = np.where(KNOWN, Y, np.nan)
+MISS = np.array([1.0, 2, 3, 9, 5])
+
+
+@pytest.mark.parametrize("formula", ["hamming", "rank", "f1", "zero_one", "1 + tn", "jaccard + prices"])
+def test_a_row_costs_what_its_known_labels_would_alone(formula):
+    def cost(columns):
+        return lc.get_cost(formula, prices=lc.Prices(MISS[columns], 2) if "prices" in formula else None)
+
+    alone = np.array(
+        [cost(k).pairwise(y[k], PREDICTED[:, k])[0] if k.any() else np.zeros(60) for y, k in zip(Y, KNOWN, strict=True)]
+    )
+    whole, weights = cost(slice(None)), np.arange(1.0, 61)
+    assert whole.pairwise(GAPPED, PREDICTED) == approx(alone)
+    assert whole.paired(GAPPED, PREDICTED) == approx(alone.diagonal())
+    assert whole.mean(GAPPED, PREDICTED, weights) == approx(
+        np.average(alone.diagonal(), weights=weights * KNOWN.any(axis=1))
+    )
+
+
+def test_every_container_says_unknown_in_its_own_way():
+    cost, nulls = lc.get_cost("f1"), pl.DataFrame(GAPPED).fill_nan(None).cast(pl.Boolean)
+    for truth in sparse.csr_matrix(GAPPED), pd.DataFrame(GAPPED).astype("boolean"), nulls, np.ma.array(Y, mask=~KNOWN):
+        assert cost.mean(truth, PREDICTED) == cost.mean(GAPPED, PREDICTED)
+
+
+def test_a_function_takes_the_complete_rows_and_says_so():
+    cost, whole = lc.get_cost(lambda y, p: np.sum(y != p, axis=-1)), KNOWN.all(axis=1)
+    with pytest.warns(lc.LabelcostWarning, match=f"{KNOWN.any(axis=1).sum() - whole.sum()} of .* rows are left out"):
+        assert cost.mean(GAPPED, PREDICTED) == approx((Y != PREDICTED)[whole].sum(axis=1).mean())
+    with pytest.raises(lc.InputError, match="no row is complete"):
+        cost.mean(GAPPED[~whole], PREDICTED[~whole])
+
+
+def test_nothing_known_and_unknown_predictions_are_refused():
+    with pytest.raises(lc.InputError, match="every label cell is unknown"):
+        lc.get_cost("f1").mean(GAPPED[:1], PREDICTED[:1])
+    with pytest.raises(lc.InputError, match="Y_pred holds nan"):
+        lc.get_cost("f1").mean(Y, GAPPED)
+
+
+@pytest.mark.parametrize("most", [2, 5])
+@pytest.mark.parametrize("cost", ["hamming", "f1", "jaccard", "zero_one", lc.Prices(MISS, 2)], ids=str)
+def test_best_constant_is_the_cheapest_set_over_the_known_cells(cost, most):
+    def mean(labels):
+        return lc.get_cost(cost).mean(GAPPED, np.tile(labels, (60, 1)))
+
+    cheapest = min(mean(labels) for labels in product([0, 1], repeat=5) if sum(labels) <= most)
+    assert mean(best_constant(GAPPED, cost, lc.Rules(at_most=most))) == approx(cheapest)
