@@ -12,10 +12,11 @@ from labelcost.arrays import Array, Matrix, Seed
 from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.costs.labels import names_of
 from labelcost.decision import Decision, prepare
-from labelcost.decision.stand_ins import priced, stand_ins_for
+from labelcost.decision.stand_ins import needs_stand_in, priced, stand_ins_for
 from labelcost.errors import InputError
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.linear.learner import LinearLearner
+from labelcost.methods.base.copies import with_copies_together
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
@@ -92,7 +93,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         task = usable_rows(task, type(self).__name__, self.learns_from_known_cells)
         remark_on_labels(task)
         with one_blas_thread():
-            predictor = self._fit_predictor(task if getattr(self, "estimator", None) is not None else task.canonical())
+            task = task if getattr(self, "estimator", None) is not None else task.canonical()
+            predictor = self._fit_predictor(with_copies_together(task) if self._validates(task) else task)
         self.classes_, self.predictor_ = classes, predictor
         return self
 
@@ -180,9 +182,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _fit(self, task: Task) -> Model:
         raise NotImplementedError
 
+    def _validates(self, task: Task) -> bool:
+        """Whether anything is chosen on held-out rows. If not, the method takes its rows as they are given."""
+        tuned = ("C", "n_rounds") if getattr(self, "estimator", None) is None else ("n_rounds",)
+        return needs_stand_in(task.cost) or any(str(getattr(self, name, None)) == "auto" for name in tuned)
+
     def _fit_predictor(self, task: Task) -> Predictor:
         stand_ins = stand_ins_for(task.cost, lambda: held_out_by_logistic_regression(task))
-        return Predictor(self._fit(replace(task, cost=priced(task.cost, stand_ins))), task.cost, task.rules, stand_ins)
+        model = self._fit(replace(task, cost=priced(task.cost, stand_ins)) if stand_ins else task)
+        return Predictor(model, task.cost, task.rules, stand_ins)
 
     def _features(self, X: Any, reset: bool = False) -> Matrix:
         if not reset:

@@ -57,7 +57,7 @@ def held_out_by_logistic_regression(task: Task) -> HeldOut:
     """Out-of-fold probabilities from which to learn prices, for methods that have none of their own."""
 
     def fit(train: Task, C: float) -> IndependentLabels:
-        return IndependentLabels(LinearLearner(C, n_jobs=task.n_jobs).binary(train.inputs, train.Y))
+        return IndependentLabels(LinearLearner(C, n_jobs=task.n_jobs).binary(train.inputs, train.Y, train.known))
 
     C = choose_C(replace(task, cost=FormulaCost("f1", label_names=task.cost.label_names)), fit, "logistic")
     probabilities = task.Y.astype(np.float64)
