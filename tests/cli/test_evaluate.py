@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
@@ -102,3 +103,47 @@ def test_demo_lowers_the_bill_and_respects_an_edited_cost_file(run):
     result = run("demo")
     assert (folder / "costs.toml").read_text() == "miss = 1\n"
     assert "tag 0 of 1,000" in result.stdout and "compiles" in result.stderr
+
+
+def test_unknown_cells_cost_nothing_and_the_rest_of_their_rows_counts(run):
+    table = pd.read_csv("new.csv")
+    flags = table.tags.str.get_dummies("|")
+    hidden = np.random.default_rng(0).random(flags.shape) < 0.3
+    table.drop(columns="tags").join(flags.mask(hidden)).to_csv("gaps.csv", index=False)
+    unknown = [set(flags.columns[row]) for row in hidden]
+    truth, predicted = (
+        [tags - gaps for tags, gaps in zip(side, unknown, strict=True)] for side in sets(run, "model.lcm")
+    )
+    figures = run("evaluate model.lcm gaps.csv --labels -7 --json --report report.html").json
+    assert (figures["rows"], figures["unknown"]) == (60, hidden.sum())
+    assert figures["cost"] == approx(bill(truth, predicted))
+
+
+@pytest.mark.parametrize(("column", "length"), [("opened", 7), ("channel", None)])
+def test_the_cost_is_given_by_month_or_category(run, column, length):
+    table = pd.read_csv("new.csv")
+    table["cost"] = [bill([y], [p]) for y, p in zip(*sets(run, "model.lcm"), strict=True)]
+    table.loc[:2, "tags"] = "?"
+    table.to_csv("new.csv", index=False)
+    expected = table[3:].groupby(table[column].str[:length]).cost.mean()
+    found = run(f"evaluate model.lcm new.csv --by {column} --json").json["by"]
+    assert {each["value"]: each["cost"] for each in found} == approx(expected.to_dict())
+    assert expected.index[0] in run(f"evaluate model.lcm new.csv --by {column}").stdout
+
+
+def test_training_rows_get_a_warning_and_new_rows_none(run):
+    assert "100% of these rows were in training" in run("evaluate model.lcm tickets.csv").stderr
+    assert not run("evaluate model.lcm new.csv").stderr
+
+
+def test_a_weighted_arff_row_counts_as_often_as_its_weight_says(run):
+    head, rows = write_arff(Path("set.arff"), dataset()).read_text().split("@data\n")
+    rows = rows.splitlines()
+    Path("repeated.arff").write_text("\n".join([head, "@data", *rows, *rows[:9], *rows[:9]]))
+    Path("weighted.arff").write_text("\n".join([head, "@data", *(f"{row},{{3}}" for row in rows[:9]), *rows[9:]]))
+    run("train set.arff --method br --holdout 0 -o m.lcm")
+    plain, repeated, weighted = (
+        run(f"evaluate m.lcm {name}.arff --json").json for name in ("set", "repeated", "weighted")
+    )
+    for figure in "cost", "constant_cost", "macro_f1":
+        assert weighted[figure] == approx(repeated[figure]) != plain[figure]

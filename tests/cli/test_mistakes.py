@@ -31,6 +31,8 @@ TRAIN = "train tickets.csv --labels tags --method br -o m.lcm"
         (f"{TRAIN} --effort fast", "--method auto"),
         (f"{TRAIN} --role text", "COLUMN=ROLE"),
         (f"{TRAIN} --group chanel", 'Did you mean "channel"'),
+        (f"{TRAIN} --time channel", "dates or numbers"),
+        ("evaluate model.lcm new.csv --by chanel", 'Did you mean "channel"'),
         (f"{TRAIN} --jobs 0", "cannot be 0"),
         ("predict new.csv model.lcm", "labelcost predict model.lcm new.csv"),
         ("evaluate new.csv model.lcm", "labelcost evaluate model.lcm new.csv"),

@@ -34,7 +34,9 @@ def test_held_out_cost_is_not_the_training_cost(run):
     assert held_out["cost"] > 0.2 + run("evaluate m.lcm tickets.csv --json").json["cost"]
 
 
-@pytest.mark.parametrize(("flags", "n_fits"), [("", 1), ("--holdout 0.3", 2), ("--group opened", 2)])
+@pytest.mark.parametrize(
+    ("flags", "n_fits"), [("", 1), ("--holdout 0.3", 2), ("--group opened", 1), ("--time opened", 2)]
+)
 def test_an_estimators_own_estimate_saves_the_second_fit(run, monkeypatch, flags, n_fits):
     fits, fit = [], lc.AutoClassifier.fit
     monkeypatch.setattr(lc.AutoClassifier, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
@@ -92,3 +94,8 @@ def test_the_papers_methods_work_on_yeast(run, shared_data, method):
     run(f"train {yeast} --method {method} {fixed} --holdout 0 -o m.lcm")
     assert len(run(f"predict m.lcm {yeast} --json").json) == 2417
     assert run(f"evaluate m.lcm {yeast} --json").json["f1"] > 0.63
+
+
+def test_the_estimate_on_the_latest_rows_is_printed_and_saved(run):
+    result = run(f"{QUICK} --time opened")
+    assert "latest rows" in result.stdout and f"{lc.load('m.lcm').estimator_.held_out_cost_:.4f}" in result.stdout

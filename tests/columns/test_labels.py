@@ -69,9 +69,8 @@ def test_label_columns_give_the_same_however_written(write, yes, no, spec):
 def test_an_unknown_label_is_never_read_as_no(write, cell):
     path = write(f"n,a,b\n1,1,0\n2,{cell},1\n5,0,1\n")
     training = read_training(path, "a,b")
-    assert training.Y.tolist() == [[1, 0], [0, 1]] and "1 of 3 rows" in training.notes[0]
-    schema, X = encoded(training)
-    assert X.ravel().tolist() == [-1, 1]
+    assert training.labels.cells.tolist() == [[1, 0], [-1, 1], [0, 1]] and "1 of 6 label cells" in training.notes[0]
+    schema, _ = encoded(training)
     assert next(batches(schema, path, with_labels=True)).labels.complete.tolist() == [True, False, True]
 
 

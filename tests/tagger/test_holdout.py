@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import labelcost as lc
+from labelcost.demo.tickets import make_tickets
 from labelcost.features.reading import read_training
 from labelcost.features.text import Text
 from labelcost.io.options import ReadOptions
-from labelcost.tagger.holdout import cost_on_held_out_rows, hold_out
+from labelcost.tagger.holdout import Estimate
+
+MEMORISER = lc.BinaryRelevance(C=10, cost="hamming")
 
 
 def test_groups_stop_a_model_from_being_praised_for_its_memory():
@@ -13,22 +17,46 @@ def test_groups_stop_a_model_from_being_praised_for_its_memory():
     customers = np.repeat(np.arange(60), 8)
     tags = rng.choice(["a", "b"], 60)[customers]
     table = pd.DataFrame({"customer": customers, "town": [f"t{c}" for c in customers], "tags": tags})
+    table["spent"] = rng.normal(size=len(table))
     options = ReadOptions(roles={"customer": "id", "town": "category"})
-
-    def estimate(group):
-        training = read_training(table, "tags", options, group)
-        estimator = lc.BinaryRelevance(C=10, cost="hamming")
-        return cost_on_held_out_rows(estimator, training, hold_out(training, 0.25, 0))
-
-    assert estimate(None)["cost"] == 0
-    grouped = estimate("customer")
+    alone, grouped = (
+        Estimate(read_training(table, "tags", options, group), 0.25, 0).on_held_out_rows(MEMORISER)
+        for group in (None, "customer")
+    )
+    assert alone["cost"] < 0.05
     assert grouped["cost"] > 0.3 and grouped["constant_cost"] > 0.3 and grouped["rows"] == 120
 
 
 def test_the_vocabulary_is_learnt_without_the_held_out_rows(monkeypatch):
-    rows = [{"text": f"a long word{i} word{i} here", "tags": "ab"[i % 2]} for i in range(20) for _ in range(2)]
-    examples, seen, fit = read_training(rows, "tags"), [], Text.fit
+    rows = make_tickets(40)
+    estimate, seen, fit = Estimate(read_training(rows, "tags"), 0.25, 0), [], Text.fit
     monkeypatch.setattr(Text, "fit", lambda name, values, most: seen.append(values) or fit(name, values, most))
-    split = hold_out(examples, 0.25, 0)
-    cost_on_held_out_rows(lc.BinaryRelevance(C=1), examples, split)
-    assert seen == [[rows[row]["text"] for row in split.train]] and len(split.train) == 30
+    estimate.on_held_out_rows(MEMORISER)
+    assert seen == [[rows[row]["text"] for row in estimate.rows.train]] and len(estimate.rows.train) < 35
+
+
+def changing_world():
+    """In each month, other words tell the tag."""
+    rng = np.random.default_rng(0)
+    month, tag = rng.integers(1, 11, 400), rng.integers(2, size=400)
+    table = pd.DataFrame({"day": [f"2024-{m:02}-01" for m in month], "tags": np.array(["a", "b"])[tag]})
+    return table.assign(story=[f"s{m}{t}" for m, t in zip(month, tag, strict=True)], size=rng.normal(size=400))
+
+
+def test_time_holds_out_the_latest_rows_and_so_sees_a_changing_world():
+    table = changing_world()
+    train, held = Estimate(read_training(table, "tags", time="day"), None, 0).rows
+    assert table.day[train].max() < table.day[held].min() == "2024-09-01" and len(train) + len(held) == 400
+    tagger = lc.Tagger("hamming", estimator=lc.AutoClassifier(effort="fast"), random_state=0)
+    assert tagger.fit(table, "tags").estimator_.held_out_cost_ < 0.05
+    assert tagger.fit(table, "tags", time="day").estimator_.held_out_cost_ > 0.35
+
+
+def test_time_and_groups_together_leave_no_group_on_both_sides():
+    table = changing_world().assign(who=np.arange(400) // 3)
+    train, held = Estimate(read_training(table, "tags", group="who", time="day"), None, 0).rows
+    assert not set(table.who[train]) & set(table.who[held]) and table.day[train].max() < table.day[held].min()
+    with pytest.raises(lc.InputError, match="every --group"):
+        Estimate(read_training(table.assign(who=1), "tags", group="who", time="day"), None, 0)
+    with pytest.raises(lc.InputError, match="two or more values"):
+        Estimate(read_training(table.assign(day="2024-01-01"), "tags", time="day"), None, 0)

@@ -24,6 +24,7 @@ from labelcost.cli.printing import count, note, say, say_json
 @click.option("--no-tune", is_flag=True, help="Use each method's defaults, and search no grid.")
 @click.option("--sweep", metavar="KEY=V1,V2", help="Run at each value of a parameter, and plot the costs.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on local processes.")
+@click.option("--reuse", is_flag=True, help="Keep runs that another version of labelcost stored in the folder.")
 @options.labels_option
 @options.seed_option
 @options.jobs_option

@@ -14,6 +14,7 @@ from labelcost.errors import listing
 @click.argument("data")
 @options.labels_option
 @click.option("--cost", metavar="COST", help=f"{options.COST_HELP}  [default: the model's]")
+@click.option("--by", metavar="COLUMN", help="Also give the cost by this column's values, or by month for dates.")
 @click.option("--report", metavar="FILE", help="Write an HTML page on what the mistakes cost.")
 @options.jobs_option
 @options.json_option
@@ -23,6 +24,7 @@ def evaluate(
     data: str,
     labels: str | None,
     cost: str | None,
+    by: str | None,
     report: str | None,
     jobs: int,
     as_json: bool,
@@ -34,7 +36,7 @@ def evaluate(
     """
     from labelcost.features.batches import Request
     from labelcost.io.options import ReadOptions
-    from labelcost.reporting.assessment_tables import criteria_table, label_table
+    from labelcost.reporting.assessment_tables import by_table, criteria_table, label_table
     from labelcost.reporting.pages import require_extra
     from labelcost.reporting.report import write_report
     from labelcost.tagger.assess import assess
@@ -44,14 +46,15 @@ def evaluate(
     check_output(report, model, data, cost)
     if report:
         require_extra()
-    request = Request(data, ReadOptions(**reading), labels=labels)
+    request = Request(data, ReadOptions(**reading), labels=labels, by=by)
     assessment = assess(Pipeline.read(model), request, cost, jobs, for_report=bool(report))
     summary = assessment.summary
     if as_json:
         say_json(summary)
     else:
         headline = against_constant(f"Cost on {count(summary['rows'], 'row')}", summary["cost_name"], summary)
-        say(headline, criteria_table(summary).plain(), label_table(summary).plain())
+        tables = [criteria_table(summary), label_table(summary), *([by_table(summary, by)] if by else [])]
+        say(headline, *(table.plain() for table in tables))
     if report:
         write_report(assessment, report, Path(model).name, Path(data).name)
         note(f"Wrote {report}.")

@@ -42,7 +42,8 @@ _SET_ELSEWHERE = {
     metavar="SHARE",
     help="Estimate the cost on this share of the rows, by training once more without them. 0 skips the estimate.",
 )
-@click.option("--group", metavar="COLUMN", help="Keep rows that agree in this column on one side of the holdout.")
+@click.option("--group", metavar="COLUMN", help="Keep rows that agree in this column together in every split.")
+@click.option("--time", metavar="COLUMN", help="Estimate the cost on the rows that are latest by this column.")
 @options.seed_option
 @options.jobs_option
 @options.json_option
@@ -54,6 +55,7 @@ def train(
     cost: str,
     holdout: float | None,
     group: str | None,
+    time: str | None,
     seed: int,
     as_json: bool,
     reading: dict[str, Any],
@@ -66,14 +68,14 @@ def train(
     from labelcost.features.reading import read_training
     from labelcost.io.options import ReadOptions
     from labelcost.store import write_part
-    from labelcost.tagger.holdout import cost_on_held_out_rows, cost_out_of_fold, hold_out
+    from labelcost.tagger.holdout import Estimate, with_estimate
     from labelcost.tagger.training import train_pipeline
 
     check_data(data, "train")
     check_output(output, data, cost, labels)
     estimator = _estimator(cost, seed, **method)
-    examples = read_training(data, labels, ReadOptions(**reading), group)
-    rows = hold_out(examples, holdout, seed)
+    examples = read_training(data, labels, ReadOptions(**reading), group, time)
+    estimate = Estimate(examples, holdout, seed)
     facts: dict[str, Any] = {"rows": len(examples), "labels": examples.label_names}
 
     def show(schema: "Schema") -> None:
@@ -91,15 +93,18 @@ def train(
     write_part(pipeline.for_sharing(), output)
     note(f"Wrote {output}, trained on all rows.")
 
-    held_out = cost_out_of_fold(pipeline, examples) if rows and holdout is None and group is None else None
-    if rows and not held_out:
-        note(f"Training again without {count(len(rows.held), 'row')}, to estimate the cost. --holdout 0 skips this.")
-        held_out = cost_on_held_out_rows(estimator, examples, rows)
+    held_out = estimate.out_of_fold(pipeline)
+    if held_out is None and estimate.rows:
+        n_held = count(len(estimate.rows.held), "row")
+        note(f"Training again without {n_held}, to estimate the cost. --holdout 0 skips this.")
+        held_out = estimate.on_held_out_rows(estimator)
+        if time is not None:
+            write_part(with_estimate(pipeline, estimator, held_out).for_sharing(), output)
     if as_json:
         result = {"model": output, "method": method["method"], "cost_name": str(estimator.cost), "held_out": held_out}
         say_json(result | facts)
     elif held_out:
-        where = f"{count(held_out['rows'], 'row')}{', out of fold' if held_out['out_of_fold'] else ''}"
+        where = count(held_out["rows"], "latest row" if time else "row") + ", out of fold" * held_out["out_of_fold"]
         say(against_constant(f"Held-out cost on {where}", str(estimator.cost), held_out))
     elif holdout is None:
         note("There are too few rows to hold any out, so the cost on new rows is unknown.")

@@ -6,28 +6,34 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
+from labelcost.columns.breakdown import breakdown
 from labelcost.columns.labels import Labels
 from labelcost.columns.notation import Notation
 from labelcost.columns.values import previews, read_values
 from labelcost.errors import InputError, listing, suggestion, warn
-from labelcost.features.schema import Schema
+from labelcost.features.drift import Watch
+from labelcost.features.schema import Schema, Values
 from labelcost.io.bundle import BUNDLE
 from labelcost.io.cells import texts
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike, open_table
-from labelcost.io.table import FRAME, Table, joined_chunks
+from labelcost.io.table import FRAME, Chunk, Table, joined_chunks
 
 
 @dataclass(frozen=True)
 class Request:
-    """Which rows to read, and what of them. `labels` says where the true labels are, if not where they were."""
+    """Which rows to read, and what of them. `labels` says where the true labels are, if not where they were.
+
+    `by` names a column by whose values the rows are to be told apart.
+    """
 
     source: TableLike
     options: ReadOptions = ReadOptions()  # noqa: RUF009  (it is frozen)
     with_labels: bool = False
     labels: LabelSpec = None
+    by: str | None = None
     in_one_batch: bool = False
 
 
@@ -41,6 +47,7 @@ class Batch:
     preview: list[str]
     labels: Labels | None
     weights: Array | None
+    values: Values
 
 
 def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
@@ -55,28 +62,43 @@ def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
     roles, sizes = [encoders[name].role for name in found], [encoders[name].width for name in found]
     if request.in_one_batch and (chunks := list(table.chunks)):
         table.chunks = iter([joined_chunks(chunks)])
-    n_rows = 0
+    n_rows, watch = 0, schema.profile and Watch(schema.profile)
     for chunk in table.chunks:
         columns = [table.column(chunk, column) for column in found.values()]
         values = dict(zip(found, read_values(columns, roles, notation, sizes), strict=True))
+        seen = schema.encode_each(values)
+        if watch:
+            watch.add(seen)
         yield Batch(
-            schema.encode(values),
+            schema.joined(seen),
             {name: texts(chunk.cells[column]) for name, column in ids.items()},
             np.arange(len(chunk.places)) + n_rows + 1,
             previews(columns, roles, [f"{table.unit} {place}" for place in chunk.places.tolist()]),
             read_labels(chunk) if read_labels else None,
             chunk.weights,
+            values,
         )
         n_rows += len(chunk.places)
     if not n_rows and table.name != FRAME:
         raise InputError(f"{table.name} has no rows, only column names.")
-    for note in table.notes:
+    for note in table.notes + (watch.warnings() if watch else []):
         warn(f"{table.name}: {note}")
+
+
+def read_parts(schema: Schema, request: Request) -> list[str]:
+    """Each row's part by the column `request.by`. It is read ahead of the rest, since fifths take all the rows."""
+    table = _open(schema, request)
+    index = NameIndex(table.names).find(str(request.by), table.name, "for --by")
+    name, alone = table.names[index], (Chunk([chunk.cells[index]], chunk.places) for chunk in table.chunks)
+    table = replace(table, names=[name], chunks=alone)
+    notation = Notation(request.options, table.separator, schema.decimal, schema.date_order)
+    return breakdown(table.column(table.whole(), 0), notation)
 
 
 def _open(schema: Schema, request: Request) -> Table:
     features, labels = list(dict.fromkeys(each.name for each in schema.encoders)), request.labels
     expected = [*features, *schema.ids, *(schema.labels.columns if request.with_labels and labels is None else ())]
+    expected += [] if request.by is None else [request.by]
     if (schema.header and request.options.header) or BUNDLE in features:
         if labels is None and request.with_labels and BUNDLE in features and schema.labels.tag_column is None:
             labels = schema.labels.names

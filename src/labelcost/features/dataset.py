@@ -7,11 +7,12 @@ from labelcost.errors import InputError, listing, warn
 from labelcost.features.bundles import Attributes
 from labelcost.features.encoders import Encoder
 from labelcost.features.examples import Examples
-from labelcost.features.reading import read_training
+from labelcost.features.reading import read_examples
 from labelcost.io.bundle import BUNDLE
 from labelcost.io.files import PathLike
 from labelcost.io.formats import file_format
 from labelcost.io.label_spec import LabelSpec
+from labelcost.io.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ def read_dataset(path: PathLike, labels: LabelSpec = None) -> Dataset:
             f"{path} is not an ARFF, LIBSVM or XMC file. For a table, use "
             f'labelcost.Tagger().fit("{path}", labels="COLUMN"), which turns its columns into features.'
         )
-    examples = read_training(path, labels)
+    examples = read_examples(path, labels, ReadOptions()).completely_labelled()
     if strings := [name for name in examples.roles if name != BUNDLE]:
         warn(f"{path}: the string attributes {listing(strings)} are left out. labelcost.Tagger can use them.")
     for note in examples.notes:

@@ -11,16 +11,22 @@ from labelcost.columns.labels import Labels
 from labelcost.columns.values import take
 from labelcost.errors import InputError, listing
 from labelcost.features.bundles import Attributes, Numbered
+from labelcost.features.drift import Profile
 from labelcost.features.encoders import Category, Date, Embedding, Encoder, Number
+from labelcost.features.fingerprints import Fingerprints
 from labelcost.features.schema import Schema, Values
 from labelcost.features.text import MOST_FEATURES, Text
 
+_NAN = np.float32("nan")
 _ENCODERS: dict[str, Any] = {"number": Number, "date": Date, "category": Category, "embedding": Embedding}
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`roles` are of all columns, in order, and `values` of those to learn from. Equal `groups` belong together."""
+    """`roles` are of all columns, in order, and `values` of those to learn from.
+
+    Rows with equal `groups` belong together, and `times` say which rows are the latest.
+    """
 
     name: str
     roles: dict[str, str]
@@ -33,13 +39,15 @@ class Examples:
     header: bool = True
     decimal: str | None = None
     date_order: str | None = None
+    times: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
     def Y(self) -> Array:
-        return self.labels.true
+        """The labels as `fit` and costs take them, with NaN for an unknown cell."""
+        return self.labels.true if self.labels.complete.all() else np.where(self.labels.known, self.labels.true, _NAN)
 
     @property
     def label_names(self) -> list[str]:
@@ -52,17 +60,32 @@ class Examples:
             labels=self.labels.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
         )
 
+    def learnable(self) -> Self:
+        """The rows with any known label, with notes on what is unknown."""
+        kept = self._keeping(self.labels.known.sum(axis=1) > 0, "no known label")
+        if not (unknown := int((~kept.labels.known).sum())):
+            return kept
+        note = f"{unknown:,} of {kept.labels.cells.size:,} label cells are unknown, and count as neither yes nor no."
+        return replace(kept, notes=[*kept.notes, note])
+
     def completely_labelled(self) -> Self:
-        """The rows whose labels are all known, with a note if there are others."""
-        rows = np.flatnonzero(self.labels.complete)
-        if not len(rows):
+        return self._keeping(self.labels.complete, "an unknown label")
+
+    def _keeping(self, kept: Array, fault: str) -> Self:
+        if self.layout is None:
+            raise InputError(f"{self.name}: {self.notes[-1]}")
+        if not self.values:
             raise InputError(
-                f"{self.name}: all {len(self):,} rows have an unknown label, so there is nothing to learn from."
+                f"{self.name}: no column is left to learn from, since each holds labels, ids or nothing. "
+                "To use one, give its role, such as --role COLUMN=text."
             )
-        note = f"{len(self) - len(rows):,} of {len(self):,} rows have an unknown label and are left out."
-        return self if len(rows) == len(self) else replace(self.take(rows), notes=[*self.notes, note])
+        if not kept.any():
+            raise InputError(f"{self.name}: all {len(self):,} rows have {fault}, so there is nothing to learn from.")
+        note = f"{(~kept).sum():,} of {len(self):,} rows have {fault} and are left out."
+        return self if kept.all() else replace(self.take(np.flatnonzero(kept)), notes=[*self.notes, note])
 
     def encoder(self, name: str) -> Encoder:
         role, values = self.roles[name], self.values[name]
@@ -80,7 +103,9 @@ class Examples:
         schema = Schema(tuple(self.roles), encoders, ids, self.layout, self.header, self.decimal, self.date_order)
         if not schema.n_features:
             raise InputError(f"{self.name}: the columns {listing(self.values)} hold nothing to learn from.")
-        return Encoded(self, schema, schema.encode(self.values))
+        columns = schema.encode_each(self.values)
+        schema = replace(schema, profile=Profile.of(columns), fingerprints=Fingerprints.of(self.values))
+        return Encoded(self, schema, schema.joined(columns))
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,24 +28,25 @@ _TAG_NAMES = ("tags", "labels", "tag", "label", "categories", "topics", "genres"
 
 
 def read_training(
-    source: TableLike, labels: LabelSpec = None, options: ReadOptions | None = None, group: str | None = None
+    source: TableLike,
+    labels: LabelSpec = None,
+    options: ReadOptions | None = None,
+    group: str | None = None,
+    time: str | None = None,
 ) -> Examples:
-    """The rows to learn from. `group` names a column whose rows belong together; it is passed through as an id."""
-    examples = read_examples(source, labels, options or ReadOptions(), group)
-    if examples.layout is None:
-        raise InputError(f"{examples.name}: {examples.notes[-1]}")
-    if not examples.values:
-        raise InputError(
-            f"{examples.name}: no column is left to learn from, since each holds labels, ids or nothing. "
-            "To use one, give its role, such as --role COLUMN=text."
-        )
-    return examples.completely_labelled()
+    """The rows to learn from. `group` names a column whose rows belong together; it is passed through as an id.
+
+    `time` names a column that says which rows are later, and keeps its role.
+    """
+    return read_examples(source, labels, options or ReadOptions(), group, time).learnable()
 
 
-def read_examples(source: TableLike, spec: LabelSpec, options: ReadOptions, group: str | None = None) -> Examples:
+def read_examples(
+    source: TableLike, spec: LabelSpec, options: ReadOptions, group: str | None = None, time: str | None = None
+) -> Examples:
     """Every row, whether or not it has labels to learn. If none are named, the last note says how to name them."""
     spec = spec if isinstance(spec, str | os.PathLike) or not isinstance(spec, Iterable) else list(spec)
-    table = open_table(source, options, _named_columns(spec, options, group), labels=spec)
+    table = open_table(source, options, _named_columns(spec, options, group, time), labels=spec)
     chunk, notes = table.whole(), table.notes
     columns = {name: table.column(chunk, index) for index, name in enumerate(table.names)}
     labelled = list(table.labels) or _label_columns(spec, table, options)
@@ -65,8 +66,9 @@ def read_examples(source: TableLike, spec: LabelSpec, options: ReadOptions, grou
     else:
         notes.append(f"No labels are named. {_label_advice(list(columns.values()))}")
     groups = None if grouped is None else _group_codes(columns[grouped])
+    times = None if time is None else _times(table, columns, time, roles, notation)
     header, written = options.header or bool(table.labels), (notation.decimal, notation.date_order)
-    return Examples(table.name, roles, values, layout, labels, chunk.weights, groups, notes, header, *written)
+    return Examples(table.name, roles, values, layout, labels, chunk.weights, groups, notes, header, *written, times)
 
 
 def _roles(
@@ -84,6 +86,17 @@ def _roles(
     if empty := [name for name, role in roles.items() if role == "ignore" and name not in chosen]:
         table.notes.append(f"Columns with no values are ignored: {listing(empty)}.")
     return roles
+
+
+def _times(table: Table, columns: dict[str, Column], time: str, roles: dict[str, str], notation: Notation) -> Array:
+    column = columns[table.names[NameIndex(table.names).find(str(time), table.name, "for --time")]]
+    role = roles.get(column.name)
+    if role not in ("date", "number"):  # It may be an id or ignored, and still order the rows.
+        role = "date" if infer_role(column) == "date" else "number"
+    try:
+        return read_values([column], [role], notation)[0]
+    except InputError as error:
+        raise InputError(f"--time takes a column of dates or numbers. {error}") from None
 
 
 def _group_codes(column: Column) -> Array:
@@ -105,10 +118,14 @@ def _is_data(roles: dict[str, str], layout: LabelLayout | None) -> bool:
     return bool(numbers) and all(map(is_numeral, numbers)) and not all(map(str.isdecimal, numbers))
 
 
-def _named_columns(spec: LabelSpec, options: ReadOptions, group: str | None) -> list[str]:
+def _named_columns(spec: LabelSpec, options: ReadOptions, *others: str | None) -> list[str]:
     named = [spec, *spec.split(",")] if isinstance(spec, str) else spec if isinstance(spec, list) else []
     # A number is a count, and as a name it would be found in any row of data.
-    return [str(name) for name in [*named, *(options.roles or ()), group or ""] if str(name).strip("-+0123456789 ")]
+    return [
+        str(name)
+        for name in [*named, *(options.roles or ()), *filter(None, others)]
+        if str(name).strip("-+0123456789 ")
+    ]
 
 
 def _label_columns(spec: LabelSpec, table: Table, options: ReadOptions) -> list[str]:

@@ -1,6 +1,6 @@
 """What training learnt about its columns, so that prediction reads new rows the same way and guesses nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,7 +11,9 @@ from scipy import sparse
 from labelcost.arrays import Matrix
 from labelcost.columns.checks import require_names
 from labelcost.columns.label_layout import LabelLayout
+from labelcost.features.drift import Profile, Seen
 from labelcost.features.encoders import Encoder, described
+from labelcost.features.fingerprints import Fingerprints
 from labelcost.io.options import DATE_ORDERS
 from labelcost.parts import Part
 from labelcost.provenance import Block
@@ -25,6 +27,7 @@ class Schema(Part, kind="features.table"):
     """`columns` are the training table's. Those that are neither encoded, `ids` nor `labels` are ignored.
 
     `header` is whether it had one. Its `decimal` mark and `date_order` settle a new table that shows neither.
+    The `profile` tells when a column has changed since, and the `fingerprints` when rows are training's own.
     """
 
     columns: tuple[str, ...]
@@ -34,6 +37,8 @@ class Schema(Part, kind="features.table"):
     header: bool = True
     decimal: str | None = None
     date_order: str | None = None
+    profile: Profile | None = None
+    fingerprints: Fingerprints | None = None
 
     def __post_init__(self) -> None:
         require_names(self, "columns", "ids")
@@ -61,8 +66,14 @@ class Schema(Part, kind="features.table"):
         return [line for name in self.columns for line in known.get(name, [described(name, "ignore")])]
 
     def encode(self, values: Values) -> Matrix:
-        """The blocks side by side, in float32."""
-        blocks = [encoder.encode(values[encoder.name]) for encoder in self.encoders]
+        return self.joined(self.encode_each(values))
+
+    def encode_each(self, values: Values) -> list[Seen]:
+        return [Seen(each, values[each.name], each.encode(values[each.name])) for each in self.encoders]
+
+    def joined(self, columns: Sequence[Seen]) -> Matrix:
+        """Their features side by side, in float32."""
+        blocks = [column.features for column in columns]
         levels = sum(each.width for each in self.encoders if each.role == "category")
         if levels <= _WIDEST_DENSE_CATEGORIES and not any(each.is_sparse for each in self.encoders):
             return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks], dtype=np.float32)

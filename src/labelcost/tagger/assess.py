@@ -1,19 +1,21 @@
 """A pipeline's predictions on labelled rows."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.columns.labels import UNKNOWN
 from labelcost.costs import Cost, CostLike, get_cost
+from labelcost.costs.labels import with_unknown
 from labelcost.decision import best_constant
-from labelcost.errors import InputError, listing, warn
+from labelcost.errors import warn
 from labelcost.evaluation.assessment import Assessment
-from labelcost.features.batches import Batch, Request
+from labelcost.features.batches import Request, read_parts
 from labelcost.io.sources import source_name
-from labelcost.limits import MAX_LABELS
 from labelcost.methods.base.predictor import Predictor
 from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.truth import Truth
 
 
 def assess(
@@ -26,46 +28,31 @@ def assess(
     predictor, data = pipeline.predictor, source_name(request.source)
     other = None if cost is None else get_cost(cost).bind(predictor.label_names)
     scored, decided = other or predictor.cost, _cost_to_decide_for(predictor, other)
-    truth, predicted, probabilities, row_names, previews = [], [], [], [], []
-    unseen: dict[str, list[Array]] = {}
-    n_rows = n_known = 0
-    for batch in pipeline.batches(replace(request, with_labels=True)):
-        assert batch.labels is not None
-        rows, n_rows = np.flatnonzero(batch.labels.complete), n_rows + len(batch.labels)
-        if not len(rows):
-            continue
-        truth.append(batch.labels.cells[rows])
-        predicted.append(predictor.predict(batch.X[rows], cost=decided, n_jobs=n_jobs))
-        for tag, present in batch.labels.unseen.items():
-            if present[rows].any():
-                unseen.setdefault(tag, []).append(n_known + np.flatnonzero(present[rows]))
-        if len(unseen) > MAX_LABELS:
-            raise InputError(f"{data}: over {MAX_LABELS:,} tags are new to the model. Is --labels the right column?")
-        n_known += len(rows)
-        if for_report:
-            row_names += _row_names(batch, rows)
-            previews += [batch.preview[row] for row in rows]
-            if predictor.has_probabilities:
-                probabilities.append(predictor.predict_proba(batch.X[rows], n_jobs=n_jobs).astype(np.float32))
-    if not n_known:
-        raise InputError(f"{data}: no row has known labels to evaluate on. To tag it, use labelcost predict.")
-    if n_known < n_rows:
-        warn(f"{data}: {n_rows - n_known:,} of {n_rows:,} rows have an unknown label and are left out.")
-    if unseen:
-        warn(f"{data}: training never saw {listing(unseen)}. Wherever such a tag is true, it counts as missed.")
+    request = replace(request, with_labels=True)
+    parts = None if request.by is None else read_parts(pipeline.schema_for(request), request)
+    truth, predicted, probabilities = Truth(data, for_report), [], []
+    for batch in pipeline.batches(request):
+        X = batch.X[truth.add(batch)]
+        predicted.append(predictor.predict(X, cost=decided, n_jobs=n_jobs))
+        if for_report and predictor.has_probabilities:
+            probabilities.append(predictor.predict_proba(X, n_jobs=n_jobs).astype(np.float32))
+    truth.check(pipeline.schema.fingerprints if pipeline.schema else None)
 
-    Y = np.vstack(truth)
-    constant = best_constant(Y, replace(scored, rules=None), (decided and decided.rules) or predictor.rules)
-    Y, widening = _with_unseen(Y, unseen), (0, len(unseen))
+    cells, weights, widening = truth.cells(), truth.weights(), (0, len(truth.unseen))
+    Y, known = np.maximum(cells, 0), None if cells.min() > UNKNOWN else cells != UNKNOWN
+    own, rules = with_unknown(Y, known)[:, : len(pipeline.label_names)], (decided and decided.rules) or predictor.rules
     return Assessment(
         Y,
         np.pad(np.vstack(predicted).astype(np.int8), ((0, 0), widening)),
-        np.pad(constant.astype(np.int8), widening),
-        [*predictor.label_names, *unseen],
-        scored.extended(list(unseen)),
+        np.pad(best_constant(own, replace(scored, rules=None), rules, weights).astype(np.int8), widening),
+        [*predictor.label_names, *truth.unseen],
+        scored.extended(list(truth.unseen)),
+        weights=weights,
         probabilities=np.vstack(probabilities) if probabilities else None,
-        row_names=row_names,
-        previews=previews,
+        row_names=truth.row_names,
+        previews=truth.previews,
+        known=known,
+        by=parts and list(compress(parts, np.concatenate(truth.counted))),
     )
 
 
@@ -78,15 +65,3 @@ def _cost_to_decide_for(predictor: Predictor, cost: Cost | None) -> Cost | None:
         f'Its usual answers are scored under "{cost}".'
     )
     return None
-
-
-def _with_unseen(Y: Array, unseen: dict[str, list[Array]]) -> Array:
-    wide = np.pad(Y.astype(np.int8), ((0, 0), (0, len(unseen))))
-    for column, rows in enumerate(unseen.values(), Y.shape[1]):
-        wide[np.concatenate(rows), column] = 1
-    return wide
-
-
-def _row_names(batch: Batch, rows: Array) -> list[str]:
-    ids = next(iter(batch.ids.values()), None)
-    return [ids[row] if ids and ids[row] else f"row {batch.row_numbers[row]}" for row in rows]

@@ -1,10 +1,8 @@
-"""Rows for an estimator that was saved with no schema. They are laid out as `read_dataset` would lay them out."""
-
-from collections.abc import Iterator
+"""A schema for an estimator that was saved with none. It lays a file out as `read_dataset` would."""
 
 from labelcost.columns.label_layout import LabelLayout
 from labelcost.errors import InputError
-from labelcost.features.batches import Batch, Request, read_batches
+from labelcost.features.batches import Request
 from labelcost.features.bundles import Numbered
 from labelcost.features.dataset import plain_encoder
 from labelcost.features.reading import read_examples
@@ -18,13 +16,13 @@ from labelcost.methods.base.predictor import Predictor
 _WAY_OUT = "A model from `labelcost train` or from a Tagger knows its columns by name."
 
 
-def bare_batches(predictor: Predictor, request: Request) -> Iterator[Batch]:
+def bare_schema(predictor: Predictor, request: Request) -> Schema:
     kind = source_format(request.source)
     if kind not in ("arff", "libsvm"):
         raise InputError(
             f"this model is a bare estimator, which reads ARFF and LIBSVM, but not {request.source}. {_WAY_OUT}"
         )
-    return read_batches((_arff_schema if kind == "arff" else _libsvm_schema)(predictor, request), request)
+    return (_arff_schema if kind == "arff" else _libsvm_schema)(predictor, request)
 
 
 def _libsvm_schema(predictor: Predictor, request: Request) -> Schema:

@@ -1,5 +1,6 @@
 """An honest estimate of a model's cost, from rows that it was not trained on."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,11 @@ from sklearn.base import clone
 
 from labelcost.arrays import Array
 from labelcost.decision import best_constant
+from labelcost.errors import InputError
 from labelcost.evaluation.splits import StratifiedLabelShuffleSplit
 from labelcost.features.examples import Examples
 from labelcost.methods.base.estimator import Estimator
+from labelcost.methods.base.record import record_of
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.training import train_pipeline
 
@@ -22,31 +25,65 @@ class Holdout(NamedTuple):
     held: Array
 
 
-def hold_out(examples: Examples, share: float | None, seed: int) -> Holdout | None:
-    """Training rows and held-out rows, alike in their labels, with no group on both sides."""
-    if share == 0 or (share is None and len(examples) < _FEWEST_ROWS):
-        return None
-    splitter, Y = StratifiedLabelShuffleSplit(test_size=share or _USUAL_SHARE, random_state=seed), examples.Y
-    return Holdout(*next(splitter.split(Y, Y, examples.groups)))
+class Estimate:
+    """A `share` of the rows is held out. None leaves that to a method that validates itself, and 0 is no estimate."""
+
+    def __init__(self, examples: Examples, share: float | None, seed: int) -> None:
+        self._examples, self._share, self._seed = examples, share, seed
+        self._is_wanted = len(examples) >= _FEWEST_ROWS if share is None else share > 0
+        if share or examples.times is not None or examples.groups is not None:
+            _ = self.rows  # What was asked for and cannot be done is refused before any training.
+
+    @cached_property
+    def rows(self) -> Holdout | None:
+        """The latest rows, if they have times. Else rows like the rest, with no group or near copy on both sides."""
+        examples, share = self._examples, self._share or _USUAL_SHARE
+        if not self._is_wanted:
+            return None
+        if examples.times is not None:
+            return _latest(examples, examples.times, share)
+        splitter = StratifiedLabelShuffleSplit(test_size=share, random_state=self._seed)
+        return Holdout(*next(splitter.split(examples.Y, examples.Y, examples.groups)))
+
+    def out_of_fold(self, pipeline: Pipeline) -> dict[str, Any] | None:
+        """What the estimator has measured already, if that will do."""
+        fitted, examples = pipeline.estimator.fitted, self._examples
+        if not (self._is_wanted and self._share is None and examples.times is None and "held_out_cost_" in fitted):
+            return None
+        figures = {"rows": int(fitted["held_out_rows_"]), "out_of_fold": True, "cost": float(fitted["held_out_cost_"])}
+        return figures | _constant(pipeline, examples, examples)
+
+    def on_held_out_rows(self, estimator: Estimator) -> dict[str, Any]:
+        """Train afresh, features and all, without the held-out rows."""
+        assert self.rows is not None
+        train, held = map(self._examples.take, self.rows)
+        twin = train_pipeline(clone(estimator), train)
+        assert twin.schema is not None
+        predicted = twin.predictor.predict(twin.schema.encode(held.values), n_jobs=estimator.n_jobs)
+        cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
+        return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)
 
 
-def cost_on_held_out_rows(estimator: Estimator, examples: Examples, rows: Holdout) -> dict[str, Any]:
-    """Train afresh, features and all, without the held-out rows."""
-    train, held = examples.take(rows.train), examples.take(rows.held)
-    twin = train_pipeline(clone(estimator), train)
-    assert twin.schema is not None
-    predicted = twin.predictor.predict(twin.schema.encode(held.values), n_jobs=estimator.n_jobs)
-    cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
-    return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)
+def with_estimate(pipeline: Pipeline, estimator: Estimator, figures: dict[str, Any]) -> Pipeline:
+    """The pipeline, with these figures in place of any estimate of its estimator's own."""
+    estimator.__dict__.update(held_out_cost_=figures["cost"], held_out_rows_=figures["rows"])
+    return Pipeline(pipeline.schema, record_of(estimator))
 
 
-def cost_out_of_fold(pipeline: Pipeline, examples: Examples) -> dict[str, Any] | None:
-    """What an estimator that validates itself has already measured."""
-    fitted = pipeline.estimator.fitted
-    if "held_out_cost_" not in fitted:
-        return None
-    figures = {"rows": int(fitted["held_out_rows_"]), "out_of_fold": True, "cost": float(fitted["held_out_cost_"])}
-    return figures | _constant(pipeline, examples, examples)
+def _latest(examples: Examples, times: Array, share: float) -> Holdout:
+    """Rows of one moment stay on one side. A row with no time is for training, unless its group is held out."""
+    moments, counts = np.unique(times[~np.isnan(times)], return_counts=True)
+    if len(moments) < 2:
+        raise InputError(f"{examples.name}: the --time column needs two or more values, to say which rows are later.")
+    from_then_on = np.cumsum(counts[::-1])[::-1]
+    is_held = times >= moments[1 + np.abs(from_then_on[1:] - share * counts.sum()).argmin()]
+    is_apart = ~is_held if examples.groups is None else ~np.isin(examples.groups, examples.groups[is_held])
+    if not is_apart.any():
+        raise InputError(
+            f"{examples.name}: every --group has some of the latest rows, so none is left to train the estimate on. "
+            "Leave out --group to estimate the cost on later rows of known groups, or --time for new groups."
+        )
+    return Holdout(np.flatnonzero(is_apart), np.flatnonzero(is_held))
 
 
 def _constant(pipeline: Pipeline, train: Examples, held: Examples) -> dict[str, Any]:

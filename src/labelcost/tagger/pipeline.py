@@ -12,7 +12,7 @@ from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.record import EstimatorRecord
 from labelcost.parts import Part
 from labelcost.store import read_part
-from labelcost.tagger.bare import bare_batches
+from labelcost.tagger.bare import bare_schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +44,11 @@ class Pipeline(Part, kind="tagger.record"):
     def label_names(self) -> tuple[str, ...]:
         return self.predictor.label_names
 
+    def schema_for(self, request: Request) -> Schema:
+        return self.schema or bare_schema(self.predictor, request)
+
     def batches(self, request: Request) -> Iterator[Batch]:
-        return bare_batches(self.predictor, request) if self.schema is None else read_batches(self.schema, request)
+        return read_batches(self.schema_for(request), request)
 
     def for_sharing(self) -> Self:
         """Whoever loads the model has another machine, and wants no progress bars."""

@@ -24,6 +24,7 @@ from labelcost.reporting.pages import require_extra
 from labelcost.reporting.report import write_report
 from labelcost.tagger.answers import Extras, predict_answers
 from labelcost.tagger.assess import assess
+from labelcost.tagger.holdout import Estimate, with_estimate
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.training import train_pipeline
 
@@ -93,7 +94,15 @@ class Tagger(BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, table: TableLike, labels: LabelSpec = None, *, group: str | None = None, **reading: Any) -> Self:
+    def fit(
+        self,
+        table: TableLike,
+        labels: LabelSpec = None,
+        *,
+        group: str | None = None,
+        time: str | None = None,
+        **reading: Any,
+    ) -> Self:
         """Infer each column's role, and train.
 
         Parameters
@@ -104,6 +113,9 @@ class Tagger(BaseEstimator):
             The tag column, or a list, pattern or count of 0/1 columns. Not needed where the file says it.
         group : str, optional
             A column whose equal values mark rows that belong together, such as one customer's. It is no feature.
+        time : str, optional
+            A column of dates or numbers. The model is trained a second time without the latest fifth of the rows, and
+            its cost on those becomes ``estimator_.held_out_cost_``.
         **reading
             What overrides detection, named as on the command line: `header`, `encoding`, `separator`, `decimal`,
             `sheet`, `skip_rows`, `date_order`, `tag_separator`, `keep_case`, `label_names`, and `roles`, a dict such
@@ -111,10 +123,14 @@ class Tagger(BaseEstimator):
         """
         estimator = self._new_estimator()
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
-        examples = read_training(table, labels, ReadOptions(**reading), group)
+        examples = read_training(table, labels, ReadOptions(**reading), group, time)
         for note in examples.notes:
             warn(note)
-        self._pipeline, self.estimator_ = train_pipeline(estimator, examples), estimator
+        estimate = None if time is None else Estimate(examples, None, seed=0)
+        pipeline = train_pipeline(estimator, examples)
+        if estimate and estimate.rows:
+            pipeline = with_estimate(pipeline, estimator, estimate.on_held_out_rows(estimator))
+        self._pipeline, self.estimator_ = pipeline, estimator
         return self
 
     def predict(
@@ -184,6 +200,7 @@ class Tagger(BaseEstimator):
         labels: LabelSpec = None,
         *,
         cost: CostLike | None = None,
+        by: str | None = None,
         report: PathLike | None = None,
         **reading: Any,
     ) -> dict[str, Any]:
@@ -195,6 +212,8 @@ class Tagger(BaseEstimator):
             As for `predict`.
         labels : optional
             As for `fit`. Needed only if the labels are not where they were in training.
+        by : str, optional
+            A column by whose values the cost is also given: by month for dates, and by fifths for numbers.
         report : path, optional
             Where to write an HTML page on what the mistakes cost. It needs the "report" extra.
 
@@ -206,7 +225,7 @@ class Tagger(BaseEstimator):
         if report is not None:
             require_extra()
             check_writable(report)
-        request = Request(table, ReadOptions(**reading), labels=labels)
+        request = Request(table, ReadOptions(**reading), labels=labels, by=by)
         assessment = assess(self.pipeline, request, cost, self._n_jobs, for_report=report is not None)
         if report is not None:
             write_report(assessment, report, type(self.estimator_).__name__, Path(source_name(table)).name)

@@ -1,0 +1,70 @@
+"""Telling whether rows were among those of training."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array
+from labelcost.io.bundle import Bundle
+from labelcost.parts import Part
+
+_MOST_KEPT = 5000
+_ALL = 2**32
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprints(Part, kind="features.fingerprints"):
+    """The sorted `hashes` below `limit` of the rows that training had once, which are a `share` of all its rows.
+
+    A new row from the same source has one of those by `chance`.
+    """
+
+    hashes: Array
+    limit: int
+    share: float
+    chance: float
+
+    def __post_init__(self) -> None:
+        self.require_array("hashes", np.uint32, None)
+        self.require(0 < self.limit <= _ALL and 0 <= self.share <= 1, "it samples no rows")
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        hashes, counts = np.unique(row_hashes(values), return_counts=True)
+        once, n_rows = hashes[counts == 1], counts.sum()
+        limit = int(once[_MOST_KEPT]) if len(once) > _MOST_KEPT else _ALL
+        # By Good and Turing, the rows seen twice tell how often one seen once comes again.
+        return cls(once[:_MOST_KEPT], limit, float(len(once) / n_rows), float(2 * np.sum(counts == 2) / n_rows))
+
+    def training_share(self, hashes: Array) -> float:
+        """About what share of the rows with these `hashes` were in training. 0 where chance explains them."""
+        sampled = hashes[hashes < self.limit]
+        found = int(np.isin(sampled, self.hashes).sum())
+        by_chance = len(sampled) * self.chance
+        if found < 1.5 * by_chance + 4 * np.sqrt(by_chance) + 0.05 * len(sampled) + 2:
+            return 0.0
+        return min(1.0, found / len(sampled) / max(self.share, 1e-9))
+
+
+def row_hashes(values: Mapping[str, Any]) -> Array:
+    """32 bits for each row of the feature columns. Model files hold these, so they never change."""
+    hashes = np.zeros(len(next(iter(values.values()))), np.uint64)
+    for name in sorted(values):
+        hashes = (hashes + _codes(values[name])) * _ODD
+        hashes ^= hashes >> np.uint64(29)
+    return (hashes * _ODD >> np.uint64(32)).astype(np.uint32)
+
+
+def _codes(values: Any) -> Array:
+    if isinstance(values, list):
+        return np.array([zlib.crc32(str(value).encode(errors="replace")) for value in values], np.uint64)
+    cells = sparse.csr_matrix(values.matrix if isinstance(values, Bundle) else values.reshape(len(values), -1))
+    bits = np.nan_to_num(cells.data.astype(np.float32), nan=-1e30).view(np.uint32).astype(np.uint64)
+    bits *= _ODD * (2 * cells.indices.astype(np.uint64) + 1)
+    bits ^= bits >> np.uint64(31)
+    return np.diff(np.append(np.uint64(0), np.cumsum(bits * _ODD, dtype=np.uint64))[cells.indptr])

@@ -1,0 +1,78 @@
+"""The true labels of a table, gathered from its batches with what an assessment needs beside them."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.errors import InputError, listing, warn
+from labelcost.features.batches import Batch
+from labelcost.features.fingerprints import Fingerprints, row_hashes
+from labelcost.limits import MAX_LABELS
+
+
+class Truth:
+    """Only rows with a known label count. `unseen` has the rows of each tag that training never saw."""
+
+    def __init__(self, source: str, describe_rows: bool) -> None:
+        self._source, self._describe_rows = source, describe_rows
+        self._cells: list[Array] = []
+        self._weights: list[Array] = []
+        self._hashes: list[Array] = []
+        self.counted: list[Array] = []
+        self.unseen: dict[str, list[Array]] = defaultdict(list)
+        self.row_names: list[str] = []
+        self.previews: list[str] = []
+
+    def add(self, batch: Batch) -> Array:
+        """Gives the batch's rows that count."""
+        assert batch.labels is not None
+        self.counted.append(batch.labels.known.sum(axis=1) > 0)
+        rows = np.flatnonzero(self.counted[-1])
+        labels, before = batch.labels.take(rows), sum(map(len, self._cells))
+        for tag, present in labels.unseen.items():
+            if present.any():
+                self.unseen[tag].append(before + np.flatnonzero(present))
+        if len(self.unseen) > MAX_LABELS:
+            raise InputError(f"{self._source}: over {MAX_LABELS:,} tags are new to the model. Is --labels right?")
+        self._cells.append(labels.cells)
+        self._weights.append(np.ones(len(rows)) if batch.weights is None else batch.weights[rows])
+        self._hashes.append(row_hashes(batch.values)[rows])
+        if self._describe_rows:
+            ids = next(iter(batch.ids.values()), None)
+            self.row_names += [ids[row] if ids and ids[row] else f"row {batch.row_numbers[row]}" for row in rows]
+            self.previews += [batch.preview[row] for row in rows]
+        return rows
+
+    def check(self, fingerprints: Fingerprints | None) -> None:
+        """Refuse a table with nothing to count, and warn of whatever colours its figures."""
+        n_rows, n_counted = sum(map(len, self.counted)), sum(map(len, self._cells))
+        if not n_counted:
+            raise InputError(
+                f"{self._source}: no row has known labels to evaluate on. To tag it, use labelcost predict."
+            )
+        if not np.concatenate(self._weights).any():
+            raise InputError(f"{self._source}: every row has the weight 0, so there is nothing to evaluate on.")
+        if n_counted < n_rows:
+            warn(f"{self._source}: {n_rows - n_counted:,} of {n_rows:,} rows have no known label and are left out.")
+        if self.unseen:
+            warn(
+                f"{self._source}: training never saw {listing(self.unseen)}. "
+                "Wherever such a tag is true, it counts as missed."
+            )
+        if fingerprints and (share := fingerprints.training_share(np.concatenate(self._hashes))):
+            warn(
+                f"{self._source}: about {share:.0%} of these rows were in training, "
+                "so the figures are better than new rows will get."
+            )
+
+    def cells(self) -> Array:
+        """Of 0, 1 and UNKNOWN, with a column at the end for each unseen tag."""
+        cells = np.pad(np.vstack(self._cells), ((0, 0), (0, len(self.unseen))))
+        for column, rows in enumerate(self.unseen.values(), cells.shape[1] - len(self.unseen)):
+            cells[np.concatenate(rows), column] = 1
+        return cells
+
+    def weights(self) -> Array | None:
+        weights = np.concatenate(self._weights)
+        return None if (weights == 1).all() else weights
