@@ -1,15 +1,40 @@
+import numpy as np
 import pytest
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from labelcost import InputError
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.inputs import Inputs
 from tests.learners.problems import DENSE, WEIGHTS
 
+Y = (DENSE[:, :1] * DENSE[:, 1:2] > 0).astype(int)
+PLAIN, CALIBRATED = LogisticRegression(), CalibratedClassifierCV(LogisticRegression(), cv=2)
 
-@pytest.mark.parametrize("estimator", [LogisticRegression(), make_pipeline(LogisticRegression())])
-def test_the_estimator_is_given_the_rows_weights(estimator):
-    Y = (DENSE[:, :1] * DENSE[:, 1:2] > 0).astype(int)
-    expected = LogisticRegression().fit(DENSE, Y[:, 0], WEIGHTS).decision_function(DENSE)
-    fitted = ForeignLearner(estimator, 0).binary(Inputs(DENSE, WEIGHTS), Y)
-    assert fitted.outputs(DENSE)[:, 0] == pytest.approx(expected)
+
+@pytest.mark.filterwarnings("ignore:The scoring .* does not support sample_weight")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    ("estimator", "reference"),
+    [
+        (PLAIN, PLAIN),
+        (CALIBRATED, CALIBRATED),
+        (make_pipeline(make_pipeline(PLAIN)), PLAIN),
+        (make_pipeline(GridSearchCV(PLAIN, {"C": [1]}, cv=2)), PLAIN),
+        (GridSearchCV(make_pipeline(PLAIN), {"logisticregression__C": [1]}, cv=2), PLAIN),
+    ],
+)
+def test_the_estimator_is_given_the_rows_weights(estimator, reference, routing):
+    off, on = reference.fit(DENSE, Y[:, 0], sample_weight=WEIGHTS).predict_proba(DENSE).T
+    with config_context(enable_metadata_routing=routing):
+        log_odds = ForeignLearner(estimator, 0).binary(Inputs(DENSE, WEIGHTS), Y).outputs(DENSE)
+    assert np.exp(log_odds[:, 0]) == pytest.approx(on / off)
+
+
+def test_a_search_over_an_estimator_that_takes_no_weights_is_refused():
+    with pytest.raises(InputError, match="GridSearchCV takes no sample_weight"):
+        ForeignLearner(GridSearchCV(KNeighborsClassifier(), {}), 0).binary(Inputs(DENSE, WEIGHTS), Y)

@@ -1,8 +1,10 @@
 """A scikit-learn estimator in the built-in learner's place."""
 
 from dataclasses import dataclass
+from inspect import signature
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -80,16 +82,26 @@ class ForeignLearner:
         model.set_params(**dict.fromkeys(unseeded, self.seed))
         if np.allclose(weights, 1, rtol=0, atol=1e-12):
             return model.fit(X, y)
-        last, key = model, "sample_weight"
-        if isinstance(model, Pipeline):
-            last, key = model.steps[-1][1], f"{model.steps[-1][0]}__sample_weight"
-        if not has_fit_parameter(last, "sample_weight"):
+        if (key := _weights_key(model)) is None:
             raise InputError(
                 f"{self._name} takes no sample_weight, and this method weighs its rows. "
                 "Use an estimator that does, or estimator=None."
             )
-        return model.fit(X, y, **{key: weights})
+        # Routing is a setting of the thread, and the weights are ours to pass whether or not they were requested.
+        with config_context(enable_metadata_routing=False):
+            return model.fit(X, y, **{key: weights})
 
     @property
     def _name(self) -> str:
         return type(self.estimator).__name__
+
+
+def _weights_key(model: BaseEstimator) -> str | None:
+    """The argument of `fit` that brings the rows' weights to the estimator that learns from them."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (key := _weights_key(last)) and f"{name}__{key}"
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    passes_on = any(argument.kind == argument.VAR_KEYWORD for argument in signature(model.fit).parameters.values())
+    return _weights_key(model.estimator) if passes_on and getattr(model, "estimator", None) is not None else None
