@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn import multioutput
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -52,7 +53,7 @@ def test_sampling_draws_from_the_chain_s_joint(estimator):
 
 
 def test_an_ensemble_is_the_majority_of_its_chains():
-    ensemble = lc.EnsembleClassifierChain(n_chains=5, C=0.1, random_state=0).fit(X, Y)
+    ensemble = lc.EnsembleClassifierChain(n_chains=5, bootstrap=False, C=0.1, random_state=0).fit(X, Y)
     orders = [chain.order for chain in ensemble.predictor_.model.chains]
     votes = sum(lc.ClassifierChain(order=order, C=0.1).fit(X, Y).predict(X) for order in orders)
     assert len({tuple(order) for order in orders}) == 5 and np.array_equal(ensemble.predict(X), votes >= 3)
@@ -66,3 +67,25 @@ def test_the_empty_set_is_ruled_out_if_many_rows_all_have_a_label(n_rows, ruled_
     joint[:, 0] *= not ruled_out
     model = lc.ProbabilisticClassifierChain(estimator=LogisticRegression()).fit(features, labels)
     assert model.predict_proba(X[:20]) == pytest.approx(joint @ SETS / joint.sum(axis=1, keepdims=True), abs=1e-6)
+
+
+def test_each_chain_of_an_ensemble_learns_from_its_own_bootstrap_sample():
+    rows_seen = []
+
+    class Spy(DummyClassifier):
+        def fit(self, X, y):
+            rows_seen.append(X[:, 0].astype(int))
+            return super().fit(X, y)
+
+    lc.EnsembleClassifierChain(n_chains=4, estimator=Spy(), random_state=0).fit(np.arange(200.0)[:, None], Y)
+    bags = np.array(rows_seen).reshape(4, 6, 200)
+    assert (bags == bags[:, :1]).all() and len({tuple(np.sort(bag)) for bag in bags[:, 0]}) == 4
+    assert np.mean([len(set(bag)) / 200 for bag in bags[:, 0]]) == pytest.approx(1 - 1 / np.e, abs=0.04)
+
+
+def test_the_built_in_learner_weighs_a_sampled_row_by_its_draws():
+    only_one = np.arange(200)[:, None] < 1  # With no feature to go by, the margin tells how often that row was drawn.
+    model = lc.EnsembleClassifierChain(n_chains=40, C=1, random_state=0).fit(np.zeros((200, 1)), only_one)
+    margins = np.array([each.chain.greedy_margins(np.zeros((1, 1)))[0, 0] for each in model.predictor_.model.chains])
+    draws = np.maximum(margins + 1, 0) * 100
+    assert draws == pytest.approx(draws.round(), abs=0.02) and {0, 1, 2} <= set(draws.round())

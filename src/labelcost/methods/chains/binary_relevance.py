@@ -4,7 +4,7 @@ from sklearn.base import BaseEstimator
 
 from labelcost.arrays import Seed
 from labelcost.costs import CostLike, Rules
-from labelcost.methods.base.estimator import DistributionEstimator, LearnerMixin
+from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
 from labelcost.methods.base.independent import IndependentLabels
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.task import Task
@@ -45,6 +45,8 @@ class BinaryRelevance(LearnerMixin, DistributionEstimator):
     [[1, 0, 0], [0, 1, 1]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
@@ -66,6 +68,8 @@ class BinaryRelevance(LearnerMixin, DistributionEstimator):
 
     def _fit(self, task: Task) -> Model:
         self._require_probabilities()
-        return self._fit_with_learner(
-            task, lambda train, learner: IndependentLabels(learner.binary(train.inputs, train.Y)), "logistic"
-        )
+
+        def fit(train: Task, learner: Learner) -> Model:
+            return IndependentLabels(learner.binary(train.inputs, train.Y, train.known))
+
+        return self._fit_with_learner(task, fit, "logistic")

@@ -1,6 +1,7 @@
 """Classifier chains that follow one path, alone and as an ensemble."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from labelcost.arrays import Array, Seed
 from labelcost.costs import CostLike, Rules
+from labelcost.learners.linear.learner import LinearLearner
 from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, one_of, whole_number
@@ -83,6 +85,10 @@ class ClassifierChain(LearnerMixin, Estimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def learns_from_known_cells(self) -> bool:  # type: ignore[override]
+        return self.train_on == "true"
+
     def _fit(self, task: Task) -> Model:
         order, train_on = label_order(self.order, task), one_of("train_on", self.train_on, ("true", "predicted"))
 
@@ -95,7 +101,7 @@ class ClassifierChain(LearnerMixin, Estimator):
 
 
 class EnsembleClassifierChain(LearnerMixin, Estimator):
-    """The majority of several classifier chains, each in its own random order (Read et al. 2009).
+    """The majority of several classifier chains, each in its own order and on its own sample (Read et al. 2011).
 
     Parameters
     ----------
@@ -105,6 +111,8 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
         Rules that every predicted set obeys.
     n_chains : int, default=10
         How many chains vote.
+    bootstrap : bool, default=True
+        Train each chain on as many rows as there are, drawn with replacement. Otherwise each has all rows.
     estimator : scikit-learn classifier, optional
         Takes the place of the built-in learner.
     C : float or "auto", default="auto"
@@ -131,12 +139,15 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
     [[1, 0, 0], [0, 1, 1]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
         cost: CostLike = "f1",
         rules: Rules | None = None,
         n_chains: int = 10,
+        bootstrap: bool = True,
         estimator: BaseEstimator | None = None,
         C: float | str = "auto",
         random_state: Seed = None,
@@ -146,6 +157,7 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
         self.cost = cost
         self.rules = rules
         self.n_chains = n_chains
+        self.bootstrap = bootstrap
         self.estimator = estimator
         self.C = C
         self.random_state = random_state
@@ -153,16 +165,29 @@ class EnsembleClassifierChain(LearnerMixin, Estimator):
         self.verbose = verbose
 
     def _fit(self, task: Task) -> Model:
-        rng = task.rng(2)
+        rng, bootstrap = task.rng(2), one_of("bootstrap", self.bootstrap, (True, False))
         orders = [rng.permutation(task.n_labels) for _ in range(whole_number("n_chains", self.n_chains))]
 
-        def fit(train: Task, learner: Learner, chosen: list[Array]) -> Model:
-            chains = run_jobs(lambda order: train_on_truth(train, learner, order), chosen, task.n_jobs)
-            return VotingChains(tuple(track(chains, "Training the chains", train.verbose, len(chosen))))
+        def fit(train: Task, learner: Learner, n_chains: int = len(orders)) -> Model:
+            def chain(number: int) -> GreedyChain:
+                return train_on_truth(_bag(train, learner, number) if bootstrap else train, learner, orders[number])
 
-        learner = self._learner(task, partial(fit, chosen=orders[:_CHAINS_TO_CHOOSE_C]), "squared_hinge")
-        return fit(task, learner, orders)
+            chains = run_jobs(chain, range(n_chains), task.n_jobs)
+            return VotingChains(tuple(track(chains, "Training the chains", train.verbose, n_chains)))
+
+        trial = partial(fit, n_chains=min(len(orders), _CHAINS_TO_CHOOSE_C))
+        return fit(task, self._learner(task, trial, "squared_hinge"))
 
 
 def train_on_truth(task: Task, learner: Learner, order: Array) -> GreedyChain:
-    return GreedyChain(learner.chain(task.inputs, task.Y.take(order, axis=1)), order.astype(np.int64))
+    known = None if task.known is None else task.known.take(order, axis=1)
+    return GreedyChain(learner.chain(task.inputs, task.Y.take(order, axis=1), known), order.astype(np.int64))
+
+
+def _bag(task: Task, learner: Learner, number: int) -> Task:
+    """A bootstrap sample of the rows."""
+    drawn = np.random.default_rng([task.seed, 5, number]).integers(task.n_rows, size=task.n_rows)
+    if not isinstance(learner, LinearLearner):  # Not every estimator takes weights.
+        return task.subset(drawn)
+    rows, counts = np.unique(drawn, return_counts=True)
+    return replace(task.subset(rows), weights=task.weights[rows] * counts)

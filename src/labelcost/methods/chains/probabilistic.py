@@ -65,6 +65,8 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
     [[1, 0, 0], [0, 1, 1]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
@@ -102,10 +104,17 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
             )
         order, beam_width = label_order(self.order, task), whole_number("beam_width", self.beam_width)
         thresholds = stratified_log_odds(whole_number("n_samples", self.n_samples), task.n_labels, task.seed)
-        never_empty = bool(task.weights.sum() >= _ROWS_TO_RULE_OUT_EMPTY and task.Y.any(axis=1).all())
+        never_empty = _is_never_empty(task)
 
         def fit(train: Task, learner: Learner) -> ProbabilisticChain:
             quick = "auto" if inference == "exhaustive" else inference  # Good enough for choosing C.
             return ProbabilisticChain(train_on_truth(train, learner, order), quick, thresholds, beam_width, never_empty)
 
         return replace(fit(task, self._learner(task, fit, "logistic")), inference=inference)
+
+
+def _is_never_empty(task: Task) -> bool:
+    """Whether enough rows show it. If some with unknown cells may be empty, only the whole rows can tell."""
+    sizes = task.Y.sum(axis=1)
+    telling = slice(None) if task.known is None or sizes.all() else task.known.all(axis=1)
+    return bool(task.weights[telling].sum() >= _ROWS_TO_RULE_OUT_EMPTY and sizes[telling].all())
