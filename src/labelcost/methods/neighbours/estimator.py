@@ -6,17 +6,23 @@ import numpy as np
 
 from labelcost.arrays import Array, Seed
 from labelcost.costs import CostLike, Rules
+from labelcost.methods.base.copies import joined, near_copies
 from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.model import Model
-from labelcost.methods.base.parameters import number, whole_number
+from labelcost.methods.base.parameters import number, one_of, whole_number
 from labelcost.methods.base.task import Task
-from labelcost.methods.neighbours.model import NeighbourCounts, nearest, rows_at_once
+from labelcost.methods.neighbours.counting import count_labels, nearest_first, rows_at_once
+from labelcost.methods.neighbours.model import NeighbourCounts
 from labelcost.progress import track
 from labelcost.threads import row_chunks, run_jobs
+
+_MOST_COPIES_ON_AVERAGE = 4  # Larger weights are amounts, which as copies would leave each row one neighbour.
 
 
 class MLkNN(DistributionEstimator):
     """Zhang and Zhou (2007): each label's probability, given how many of a row's nearest rows have it.
+
+    In training, a row does not count its near copies or the rows of its group.
 
     Parameters
     ----------
@@ -28,6 +34,9 @@ class MLkNN(DistributionEstimator):
         How many rows are counted, by Euclidean distance on scaled features.
     smoothing : float, default=1.0
         Added to every count.
+    count_copies : bool, default=True
+        A repeated row is as many neighbours as it has copies, and they are each other's, as in the paper. Small whole
+        weights are read as copies. Otherwise up to four copies are one neighbour, and never their own.
     random_state : int, Generator or RandomState, optional
         Seeds every random choice.
     n_jobs : int, optional
@@ -48,6 +57,8 @@ class MLkNN(DistributionEstimator):
     [[1, 0, 0], [0, 1, 1]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
@@ -55,6 +66,7 @@ class MLkNN(DistributionEstimator):
         rules: Rules | None = None,
         n_neighbors: int = 10,
         smoothing: float = 1.0,
+        count_copies: bool = True,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -63,21 +75,26 @@ class MLkNN(DistributionEstimator):
         self.rules = rules
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
+        self.count_copies = count_copies
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def _fit(self, task: Task) -> Model:
-        k = min(whole_number("n_neighbors", self.n_neighbors), task.n_rows - 1)
+        count_copies = one_of("count_copies", self.count_copies, (True, False))
+        are_counts = count_copies and not (task.weights % 1).any() and task.weights.mean() <= _MOST_COPIES_ON_AVERAGE
+        copies = task.weights.astype(np.int64) if are_counts else np.ones(task.n_rows, np.int64)
+        k = min(whole_number("n_neighbors", self.n_neighbors), int(copies.sum()) - 1)
         smoothing, points = number("smoothing", self.smoothing, 1e-9, 1e9), task.inputs.points
+        twins_count = count_copies and task.units is None and task.provenance.groups is None
+        # Unlike other methods' near copies, these keep their weights, which the paper's counts need.
+        units = joined(np.arange(task.n_rows) if task.units is None else task.units, near_copies(points))
 
         def count(rows: slice) -> Array:
-            """The weight of the rows, by their own bit, their neighbours' count, and label."""
-            distances = points.take(rows).squared_distances(points)
-            distances[np.arange(len(distances)), np.arange(rows.start, rows.stop)] = np.inf  # No row is its own.
-            having = task.Y[nearest(distances, k)].sum(axis=1)
+            """The weight of the known cells, by their own bit, their neighbours' count, and label."""
+            having = _count_among_others(task, rows, units, copies, k, twins_count)
             cells = (task.Y[rows].astype(np.intp) * (k + 1) + having) * task.n_labels + np.arange(task.n_labels)
-            weights = np.repeat(task.weights[rows], task.n_labels)
+            weights = np.repeat(task.weights[rows], task.n_labels) * (task.known is None or task.known[rows].ravel())
             return np.bincount(cells.ravel(), weights, 2 * (k + 1) * task.n_labels).reshape(2, k + 1, -1)
 
         chunks = row_chunks(task.n_rows, rows_at_once(task.n_rows))
@@ -86,4 +103,18 @@ class MLkNN(DistributionEstimator):
         totals = counts.sum(axis=1, keepdims=True)
         joint = (smoothing + totals) * (smoothing + counts) / (smoothing * (k + 1) + totals)
         posterior = np.where(task.fixed, task.fixed > 0, joint[1] / joint.sum(axis=0))
-        return NeighbourCounts(task.inputs.scaling, points, task.Y, posterior)
+        return NeighbourCounts(task.inputs.scaling, points, task.Y, posterior, copies, task.known)
+
+
+def _count_among_others(task: Task, rows: slice, units: Array, copies: Array, k: int, twins_count: bool) -> Array:
+    """The counts of training `rows`. The rows of their own unit are no neighbours, but for twins if those count."""
+    points, own = task.inputs.points, np.arange(rows.start, rows.stop)[:, None]
+    distances = points.take(rows).squared_distances(points)
+    if np.bincount(units).max() > 1:
+        barred = units[own] == units
+        if twins_count:  # Rows with the same features are as near to a row as it is to itself.
+            barred &= distances > np.take_along_axis(distances, own, 1) + 1e-12 * points.squared_norms[own]
+        distances[barred] = np.inf  # They are counted last, where other rows are too few.
+    order = nearest_first(distances, k + 1, task.known)
+    others = np.where(order == own, (copies[own] - 1) * twins_count, copies[order])
+    return count_labels(order, others, task.Y, task.known, k)
