@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.linear_model import LinearRegression
 
 import labelcost as lc
@@ -22,9 +23,12 @@ def test_plst_keeps_the_leading_components_of_the_weighted_rows():
     )
 
 
-def test_faie_is_the_paper_s_eigenproblem():
-    features = np.column_stack([X, np.ones(len(X))])
-    codes = np.linalg.eigh(Y @ Y.T + 30 * features @ np.linalg.pinv(features))[1][:, -2:]
-    expected = LinearRegression().fit(X, codes).predict(X_NEW) @ codes.T @ Y > 0.5
-    model = lc.FaIE(n_components=2, alpha=30, estimator=LinearRegression(), random_state=0).fit(X, Y)
+@pytest.mark.parametrize(
+    ("params", "alpha", "absent"), [({}, 0.1, -1), ({"alpha": 300}, 300, -1), ({"alpha": 30, "signed": False}, 30, 0)]
+)
+def test_faie_is_the_paper_s_eigenproblem(params, alpha, absent):
+    features, labels = np.column_stack([X, np.ones(len(X))]), np.where(Y, 1, absent)
+    codes = np.linalg.eigh(labels @ labels.T + alpha * features @ np.linalg.pinv(features))[1][:, -2:]
+    expected = LinearRegression().fit(X, codes).predict(X_NEW) @ codes.T @ labels > (1 + absent) / 2
+    model = lc.FaIE(n_components=2, estimator=LinearRegression(), random_state=0, **params).fit(X, Y)
     assert np.array_equal(model.predict(X_NEW), expected)

@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.costs import LegalSets
 from labelcost.errors import InputError
+from labelcost.learners.losses import softmax
+from labelcost.learners.scorer import Scorer
 from labelcost.methods.embedding import bch
 from labelcost.methods.embedding.model import LabelCode
 
+MOST_BITS_A_SUBSET = 8  # 256 classes.
 MOST_BITS = 4095  # Each is one more problem to learn.
 # The Hamming (7, 4) code: the four message bits, and then three parities.
 _HAMMING = np.hstack([np.eye(4, dtype=np.intp), [[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]]])
@@ -101,3 +104,37 @@ class BCHCode(BinaryCode, kind="models.bch_code"):
     def _design(self) -> tuple[int, Array]:
         """The flips that it corrects, and each label's parities."""
         return bch.strongest_code(self.dimension, self.n_labels)
+
+
+@dataclass(frozen=True, eq=False)
+class BitPowersets(Scorer, kind="learners.bit_powersets"):
+    """The bits of a word, taken in `order` and predicted `subset_size` at a time.
+
+    `logits` gives a row's (patterns, subsets) log chances, flattened. Pattern p sets a subset's bit i to bit i of p.
+    """
+
+    logits: Scorer
+    order: Array
+    subset_size: int
+
+    def __post_init__(self) -> None:
+        self.require_array("order", np.int64, None)
+        self.require((np.sort(self.order) == np.arange(self.n_outputs)).all(), "order is not an order of the bits")
+        self.require(0 < self.subset_size <= MOST_BITS_A_SUBSET, "its subsets' size is out of range")
+        n_subsets = -(-self.n_outputs // self.subset_size)
+        self.require(self.logits.n_outputs == n_subsets * 2**self.subset_size, "its classes do not match")
+
+    @property
+    def n_features(self) -> int:
+        return self.logits.n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.order)
+
+    def outputs(self, X: Matrix) -> Array:
+        """The sign of a bit is that in its subset's likeliest pattern, and its size is the chance of that sign."""
+        patterns = np.arange(2**self.subset_size)[:, None] >> np.arange(self.subset_size) & 1
+        chances = softmax(self.logits.outputs(X).reshape(X.shape[0], len(patterns), -1)).transpose(0, 2, 1)
+        bits = chances @ patterns.astype(np.float64) - (1 - patterns[chances.argmax(axis=2)])
+        return bits.reshape(len(bits), -1).take(np.argsort(self.order), axis=1)

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 from labelcost.arrays import Array, Seed
 from labelcost.costs import CostLike, Rules
 from labelcost.errors import InputError
-from labelcost.methods.base.parameters import number, whole_number
+from labelcost.methods.base.parameters import number, one_of, whole_number
 from labelcost.methods.base.task import Task
 from labelcost.methods.embedding.coding import CodingEstimator, EncodedRows
 from labelcost.methods.embedding.model import LinearCode
@@ -98,8 +98,10 @@ class FaIE(CodingEstimator):
         Rules that every predicted set obeys.
     n_components : int, optional
         The dimension of the code; by default the number of labels, which is also its limit.
-    alpha : float, default=1.0
+    alpha : float, default=0.1
         The weight of being predictable beside that of recovering the labels.
+    signed : bool, default=True
+        Encode the labels as -1 and 1. With 0 and 1, an absent label has no say in the codes.
     learner : {"linear", "forest", "kernel", "blend"}, default="linear"
         The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
     estimator : scikit-learn regressor, optional
@@ -134,7 +136,8 @@ class FaIE(CodingEstimator):
         cost: CostLike = "f1",
         rules: Rules | None = None,
         n_components: int | None = None,
-        alpha: float = 1.0,
+        alpha: float = 0.1,
+        signed: bool = True,
         learner: str = "linear",
         estimator: BaseEstimator | None = None,
         C: float | str = "auto",
@@ -146,6 +149,7 @@ class FaIE(CodingEstimator):
         self.rules = rules
         self.n_components = n_components
         self.alpha = alpha
+        self.signed = signed
         self.learner = learner
         self.estimator = estimator
         self.C = C
@@ -156,14 +160,16 @@ class FaIE(CodingEstimator):
     def _encode(self, task: Task) -> EncodedRows:
         # The codes are the leading eigenvectors of YYᵀ + α·X(XᵀX)⁻¹Xᵀ = AAᵀ, which those of the small AᵀA give.
         root = np.sqrt(task.weights)[:, None]
-        labels = task.Y * root
+        absent = -1 if one_of("signed", self.signed, (True, False)) else 0
+        labels = np.where(task.Y, 1, absent) * root
         A = np.hstack([labels, np.sqrt(number("alpha", self.alpha, 0, 1e12)) * _column_space(task, root)])
         values, vectors = _leading(A.T @ A, _components(self.n_components, task))
         codes = A @ vectors / np.sqrt(np.where(values > 1e-10 * values[0], values, np.inf))
         # Sized by what they say of the labels, so that a learner of all codes at once attends to those that matter.
         basis = codes.T @ labels
         size = np.maximum(np.linalg.norm(basis, axis=1), 1e-9)
-        return EncodedRows(LinearCode(basis / size[:, None], np.zeros(task.n_labels)), codes * size / root)
+        code = LinearCode(basis / size[:, None] / (1 - absent), np.full(task.n_labels, -absent / 2))
+        return EncodedRows(code, codes * size / root)
 
 
 def _components(n_components: int | None, task: Task) -> int:
