@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import labelcost as lc
+from labelcost.methods.filter_tree import chain_task, linear_layers, training
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers
 from tests.definitions import COSTS, every_set, priced
@@ -13,13 +14,19 @@ from tests.synthetic import problem
 
 X, Y = problem(30, 4)
 PRICES = [1, 7, 2, 0.5], [3, 1, 1, 2]
-CASES = {name: (name, COSTS[name]) for name in ("f1", "rank", "jaccard")} | {
-    "prices": (
-        lc.get_cost("sqrt(prices)", prices=lc.Prices(*PRICES)),
-        lambda y, p: priced(y, p, *PRICES) ** 0.5,
-    ),
+KNOWN = np.random.default_rng(0).random(Y.shape) < 0.7
+KNOWN[:, 1] = True
+CASES = {name: (name, COSTS[name]) for name in ("f1", "rank", "hamming")} | {
+    "prices": (lc.get_cost("sqrt(prices)", prices=lc.Prices(*PRICES)), None),
     "function": (COSTS["3*(fn > 0) + sqrt(fp)"],) * 2,
 }
+
+
+def cost_over(case, known, truth, predicted):
+    truth, predicted = np.array(truth)[known], np.array(predicted)[known]
+    if case == "prices":
+        return priced(truth, predicted, *np.array(PRICES)[:, known]) ** 0.5
+    return CASES[case][1](truth, predicted)
 
 
 def spy_on_layers(monkeypatch, layers_class):
@@ -27,45 +34,60 @@ def spy_on_layers(monkeypatch, layers_class):
     asked, refit = [], layers_class.refit
 
     def spy(layers, nodes, pull, patience):
-        refit(layers, nodes, pull, patience)
+        taken = refit(layers, nodes, pull, patience)
         prefixes = every_set(nodes.layer).reshape(2**nodes.layer, nodes.layer)
         rows = np.repeat(np.arange(len(X)), len(prefixes))
         on = layers.fitted().stepper(X)(rows, np.tile(prefixes, (len(X), 1))) > 0
         decisions = {(row, tuple(prefixes[i % len(prefixes)])): int(on[i]) for i, row in enumerate(rows)}
         keys = zip(nodes.rows, map(tuple, nodes.prefixes()), strict=True)
         asked.append((nodes.layer, dict(zip(keys, pull, strict=True)), decisions))
+        return taken
 
     monkeypatch.setattr(layers_class, "refit", spy)
     monkeypatch.setattr("labelcost.methods.base.task.Task.canonical", lambda task: task)
+    monkeypatch.setattr(linear_layers, "leverage", lambda inputs, curvature: np.zeros(len(X), np.float32))
     return asked
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "gaps"), [*((case, False) for case in CASES), ("rank", True), ("hamming", True), ("prices", True)]
+)
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(solver="liblinear")], ids=["built in", "foreign"])
-def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, estimator):
-    given, cost = CASES[case]
+def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, gaps, estimator):
+    known = KNOWN | (not gaps)
     asked = spy_on_layers(monkeypatch, LinearLayers if estimator is None else ForeignLayers)
-    model = lc.CondensedFilterTree(cost=given, n_rounds=4, C=0.05, estimator=estimator).fit(X, Y)
+    model = lc.CondensedFilterTree(cost=CASES[case][0], n_rounds=4, C=0.05, estimator=estimator)
+    model.fit(X, np.where(known, Y, np.nan))
 
-    def complete(row, path):
+    def complete(row, path, classifiers):
         while len(path) < 4:
             path += (classifiers[len(path)][row, path],)
         return path
 
-    examples, classifiers, fits = [(row, tuple(y)) for row, y in enumerate(Y)], {}, iter(asked)
+    def cost(row, path):
+        return cost_over(case, known[row], Y[row], path)
+
+    first, fits, fitted, rolled = Y.copy(), iter(asked), {}, {}
+    for layer in np.flatnonzero(~known.all(axis=0)):
+        decisions = next(fits)[2]
+        for row in np.flatnonzero(~known[:, layer]):
+            first[row, layer] = decisions[row, tuple(first[row, :layer])]
+    examples = [(row, tuple(path), training._TRUE_PATH_WEIGHT) for row, path in enumerate(first)]
     for number in range(4):
         for layer in (3, 2, 1, 0):
             signed_weights = Counter()
-            for row, path in examples:
-                off, on = (cost(Y[row], complete(row, (*path[:layer], bit))) for bit in (0, 1))
-                signed_weights[row, path[:layer]] += off - on
-            scale = len(X) / sum(map(abs, signed_weights.values()))
-            fitted_layer, pulls, classifiers[layer] = next(fits)
+            for row, path, weight in examples:
+                off, on = (cost(row, complete(row, (*path[:layer], bit), rolled)) for bit in (0, 1))
+                signed_weights[row, path[:layer]] += (off - on) * weight * known[row, layer]
+            scale = known[:, layer].sum() / sum(map(abs, signed_weights.values()))
+            fitted_layer, pulls, fitted[layer] = next(fits)
             assert fitted_layer == layer
             assert pulls == pytest.approx({node: weight * scale for node, weight in signed_weights.items()}, abs=1e-6)
-        predicted = [complete(row, ()) for row in range(len(X))]
-        assert model.round_costs_[number] == pytest.approx(np.mean(list(map(cost, Y, predicted))))
-        examples += list(enumerate(predicted))
+            is_silent = estimator is None and not any(fitted[layer][node] for node in pulls)
+            rolled[layer] = Counter() if is_silent else fitted[layer]
+        predicted = [complete(row, (), fitted) for row in range(len(X))]
+        assert model.round_costs_[number] == pytest.approx(np.mean(list(map(cost, range(len(X)), predicted))))
+        examples += [(row, complete(row, (), rolled), 1) for row in range(len(X))]
     assert np.array_equal(model.predict(X), predicted)
 
 
@@ -96,15 +118,50 @@ def test_the_top_down_tree_under_hamming_is_a_chain_on_predicted_labels():
     assert np.array_equal(*(model.fit(features, labels).predict(features) for model in built_in))
 
 
+def test_the_top_down_tree_walks_through_unknown_cells_by_its_own_decisions_and_charges_nothing(monkeypatch):
+    asked = spy_on_layers(monkeypatch, LinearLayers)
+    predicted = lc.TopDownTree(cost="rank", C=0.05).fit(X, np.where(KNOWN, Y, np.nan)).predict(X)
+    for layer, pulls, _ in asked:
+        assert list(pulls) == [(row, tuple(path[:layer])) for row, path in enumerate(predicted)]
+        leaves = [np.column_stack([predicted[:, :layer], np.full(len(Y), bit), Y[:, layer + 1 :]]) for bit in (0, 1)]
+        off, on = (np.array(list(map(cost_over, ["rank"] * len(Y), KNOWN, Y, sets))) for sets in leaves)
+        assert list(pulls.values()) == pytest.approx((off - on) * KNOWN[:, layer].sum() / np.abs(off - on).sum())
+
+
 def test_uniform_paths_reach_nodes_that_key_paths_do_not(monkeypatch):
     asked = spy_on_layers(monkeypatch, LinearLayers)
     sizes = []
     for share in (0, 0.5, 1):
-        lc.CondensedFilterTree(uniform_share=share, C=1, random_state=0).fit(X, Y)
+        lc.CondensedFilterTree(uniform_share=share, C=1, n_rounds=8, random_state=0).fit(X, Y)
         sizes.append(len(asked[-4][1]))
     assert sizes[0] < sizes[1] < sizes[2]
-    lc.UniformFilterTree(C=1, random_state=0).fit(X, Y)
-    assert asked[-1][1] == asked[-33][1]
+
+
+def test_the_uniform_tree_starts_on_random_paths_and_the_mixture_on_the_true_ones(monkeypatch):
+    asked = spy_on_layers(monkeypatch, LinearLayers)
+    for model in lc.UniformFilterTree(), lc.CondensedFilterTree(uniform_share=1):
+        model.set_params(C=1, n_rounds=1, random_state=0).fit(X, Y)
+    uniform, mixture = (np.mean([prefix == Y[row, :3] for row, prefix in asked[fit][1]]) for fit in (0, 4))
+    assert 0.35 < uniform < 0.65 and mixture == 1
+
+
+def test_threads_change_nothing_in_the_search_or_within_a_layer(monkeypatch):
+    monkeypatch.setattr(chain_task, "_NODES_A_CHUNK", 64)
+    one, two = (lc.CondensedFilterTree(random_state=0, n_jobs=n_jobs).fit(*problem(150)) for n_jobs in (1, 2))
+    assert (one.C_, one.n_rounds_) == (two.C_, two.n_rounds_)
+    assert np.array_equal(*(model.predictor_.model.margins(X) for model in (one, two)))
+
+
+def test_sampling_the_nodes_of_rare_labels_costs_little(monkeypatch):
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((1600, 6))
+    labels = features @ rng.standard_normal((6, 12)) + rng.logistic(size=(1600, 12)) > 4
+    model = lc.CondensedFilterTree(cost="5*fn + fp", C=0.05, n_rounds=4, random_state=0)
+    whole = -model.fit(features[:800], labels[:800]).score(features[800:], labels[800:])
+    monkeypatch.setattr(chain_task, "_LABELS_IN_FULL", 2)
+    monkeypatch.setattr(chain_task, "_LEAST_ABSENT", 0)
+    sampled = -model.fit(features[:800], labels[:800]).score(features[800:], labels[800:])
+    assert whole != sampled < 1.05 * whole
 
 
 @pytest.mark.parametrize("method", [lc.CondensedFilterTree, lc.UniformFilterTree, lc.TopDownTree])
@@ -117,8 +174,8 @@ def test_of_two_rows_that_disagree_the_heavier_wins(method):
 def test_prices_follow_their_labels_into_another_order(monkeypatch):
     monkeypatch.setattr("labelcost.methods.base.task.Task.canonical", lambda task: task)
     order, prices = [2, 0, 3, 1], np.array(PRICES)
-    model = lc.CondensedFilterTree(cost=lc.Prices(*prices), order=order, C=0.05, random_state=0).fit(X, Y)
-    moved = lc.CondensedFilterTree(cost=lc.Prices(*prices[:, order]), C=0.05, random_state=0).fit(X, Y[:, order])
+    model = lc.CondensedFilterTree(cost=lc.Prices(*prices), order=order, C=0.05, n_rounds=3).fit(X, Y)
+    moved = lc.CondensedFilterTree(cost=lc.Prices(*prices[:, order]), C=0.05, n_rounds=3).fit(X, Y[:, order])
     assert np.array_equal(model.predict(X)[:, order], moved.predict(X))
 
 

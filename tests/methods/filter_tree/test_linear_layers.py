@@ -4,36 +4,73 @@ from scipy import sparse
 from sklearn.svm import LinearSVC
 
 from labelcost.learners.inputs import Inputs
-from labelcost.methods.filter_tree.linear_layers import LinearLayers, Patience
-from labelcost.methods.filter_tree.paths import Paths
+from labelcost.methods.filter_tree import linear_layers
+from labelcost.methods.filter_tree.descent import Patience
+from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
+from labelcost.methods.filter_tree.paths import Paths, one_path_nodes
 from tests.learners.problems import MATRICES, WEIGHTS
 
 RNG = np.random.default_rng(1)
+EXACT = Patience(300, 1e-12)
 
 
 @pytest.mark.parametrize("kind", MATRICES)
 def test_a_layer_reaches_liblinear_s_objective_on_stacked_paths_from_a_warm_start(kind):
     X, paths = MATRICES[kind], Paths(RNG.integers(0, 2, (300, 4)))
-    layers = LinearLayers(Inputs(X, WEIGHTS), 4, 900, C=0.2, link_scale=1.0, n_jobs=None)
+    layers = LinearLayers(Inputs(X, WEIGHTS), 4, 900, C=0.2, squares=(0.25, 4.0))
     for _ in range(3):
         nodes = next(paths.last_layer_first())
         pull = RNG.standard_normal(len(nodes.ids)) + nodes.prefixes()[:, 0]
-        layers.refit(nodes, pull, Patience(300, 1e-12))
-        stacked = sparse.hstack([sparse.csr_matrix(X)[nodes.rows], nodes.prefixes()], format="csr")
-        liblinear = LinearSVC(C=0.2, tol=1e-9, dual=False).fit(stacked, pull > 0, sample_weight=np.abs(pull))
+        taken = layers.refit(nodes, pull, EXACT)
+        stacked = sparse.hstack([sparse.csr_matrix(X)[nodes.rows], nodes.prefixes() / 2], format="csr")
+        liblinear = LinearSVC(C=0.2, tol=1e-9, dual=False, intercept_scaling=2).fit(stacked, pull > 0, np.abs(pull))
         margins = layers.fitted().stepper(X)(nodes.rows, nodes.prefixes())
         assert margins == pytest.approx(liblinear.decision_function(stacked), abs=5e-3)
+        assert np.array_equal(taken, margins > 0)
         paths.add(RNG.integers(0, 2, (300, 4)))
 
 
-def test_roll_outs_through_many_labels_are_those_of_the_chain_taken_step_by_step():
-    X, paths = next(iter(MATRICES.values())), Paths(RNG.random((300, 40)) < 0.3)
-    layers = LinearLayers(Inputs(X, WEIGHTS), 40, 300, C=1, link_scale=1.0, n_jobs=None)
-    for nodes in paths.last_layer_first():
-        step = layers.fitted().stepper(X)
-        for bit, found in enumerate(layers.roll_out(nodes, slice(0, 300))):
-            sets = np.column_stack([nodes.prefixes(), np.full(300, bit)])
-            while sets.shape[1] < 40:
-                sets = np.column_stack([sets, step(nodes.rows, sets) > 0])
-            assert np.array_equal(found, sets)
-        layers.refit(nodes, RNG.standard_normal(300), Patience(2, 0))
+def test_roll_outs_through_many_labels_are_those_of_the_chain_taken_step_by_step(monkeypatch):
+    monkeypatch.setattr(linear_layers, "leverage", lambda inputs, curvature: np.zeros(300, np.float32))
+    X, paths = next(iter(MATRICES.values())), Paths(RNG.random((300, 45)) < 0.3)
+    layers = RollingLayers(Inputs(X, WEIGHTS), 45, 300, C=1, squares=(1.0, 1.0))
+    for _ in range(2):
+        layers.start_round()
+        for nodes in paths.last_layer_first():
+            step = layers.fitted().stepper(X)
+            for bit, found in enumerate(layers.roll_out(nodes)):
+                sets = np.column_stack([nodes.prefixes(), np.full(300, bit)])
+                while sets.shape[1] < 45:
+                    sets = np.column_stack([sets, step(nodes.rows, sets) > 0])
+                assert np.array_equal(found, sets)
+            if nodes.layer % 5:
+                layers.refit(nodes, RNG.standard_normal(300), Patience(2, 0))
+            else:
+                layers.fix(nodes, on=nodes.layer == 20)
+        assert np.array_equal(layers.predicted_paths(), layers.fitted().greedy_margins(X) > 0)
+
+
+@pytest.mark.parametrize(("n_features", "density", "C"), [(300, 0.03, 0.3), (4, 1, 3)], ids=["words", "table"])
+def test_training_rows_are_decided_nearly_as_by_a_layer_that_has_not_seen_them(n_features, density, C):
+    rng = np.random.default_rng(0)
+    X = sparse.csr_matrix((rng.random((120, n_features)) < density / 2 + 0.01).astype(float))
+    pull = np.sign(X @ rng.standard_normal(n_features) + rng.standard_normal(120))
+    liblinear = LinearSVC(C=C, dual=False)
+    unseen = [liblinear.fit(X, pull, np.arange(120) != row).predict(X[row])[0] > 0 for row in range(120)]
+    layers = RollingLayers(Inputs(X, np.ones(120)), 1, 120, C, squares=(1.0, 1.0))
+    taken = layers.refit(one_path_nodes(np.zeros((120, 0))), pull, EXACT)
+    assert np.mean(taken == unseen) > 0.88
+    assert np.mean(taken == (pull > 0)) == pytest.approx(np.mean(unseen == (pull > 0)), abs=0.08)
+
+
+def test_a_sample_of_nodes_stands_for_all_and_loses_none_in_later_rounds():
+    paths, needed = Paths(RNG.random((4000, 8)) < 0.2), RNG.random(4000) < 0.1
+    before = set()
+    for _ in range(3):
+        nodes = next(paths.last_layer_first())
+        sample = nodes.sample(needed, 0.25)
+        assert before | set(nodes.ids[needed[nodes.rows] | nodes.takes]) <= set(sample.ids)
+        assert len(sample.ids) < len(nodes.ids) / 2
+        assert sample.weights.sum() == pytest.approx(nodes.weights.sum(), rel=0.05)
+        before = set(sample.ids)
+        paths.add(RNG.random((4000, 8)) < 0.2)

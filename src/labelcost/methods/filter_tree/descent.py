@@ -1,4 +1,7 @@
-"""Dual coordinate descent on the weighted squared hinge loss, over nodes that share their row's features."""
+"""Dual coordinate descent on the weighted squared hinge loss, over nodes that share their row's features.
+
+A layer's weights are on the dense features, the sparse ones, the labels, and last on 1.
+"""
 
 from typing import NamedTuple
 
@@ -6,13 +9,16 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
-from labelcost.methods.filter_tree.paths import Prefixes
+from labelcost.methods.filter_tree.paths import Nodes
 
 _SNAPSHOTS = 8  # Of the weights, in each pass, for their mean.
 
 
 class Features(NamedTuple):
-    """The rows: their dense columns, the others in CSR form, and their squared lengths."""
+    """The rows: their dense columns, the others in CSR form, and their squared lengths.
+
+    As features, an earlier label and the constant have the squares `link_square` and `constant_square`.
+    """
 
     dense: Array
     starts: Array
@@ -20,33 +26,50 @@ class Features(NamedTuple):
     values: Array
     n_sparse: int
     norms: Array
+    link_square: float
+    constant_square: float
+
+
+class Descent(NamedTuple):
+    """Where a layer's descent stands: each path's dual value, the weights that those imply, and their running mean."""
+
+    duals: Array
+    latest: Array
+    mean: Array
+
+
+class Patience(NamedTuple):
+    """A layer is done after `most_passes`, or after a pass that gains less than this share of the objective."""
+
+    most_passes: int
+    least_gain: float
 
 
 @kernel
-def list_prefixes(nodes: Prefixes, n_rows: int) -> tuple[Array, Array, Array]:
-    """Each row's first node, and each node's labels as a run of one array: its start, and that array."""
-    firsts, starts = np.zeros(n_rows + 1, np.intp), np.zeros(len(nodes.ids) + 1, np.intp)
-    labels, end = np.empty(len(nodes.labels) + 1, np.uint32), 0
-    for node, path in enumerate(nodes.ids):
-        for entry in range(np.uintp(nodes.starts[path]), np.uintp(nodes.starts[path + 1])):
-            labels[end] = nodes.labels[entry]
-            end += nodes.labels[entry] < nodes.layer
-        starts[node + 1], firsts[nodes.rows[node] + 1] = end, node + 1
-    return firsts, starts, labels
+def first_nodes(rows: Array, n_rows: int) -> Array:
+    """Where each row's nodes start."""
+    firsts = np.zeros(n_rows + 1, np.uintp)
+    for node in range(len(rows)):
+        firsts[rows[node] + 1] = node + 1
+    for row in range(n_rows):
+        firsts[row + 1] = max(firsts[row + 1], firsts[row])
+    return firsts
 
 
 @kernel
 def descend(
-    order: Array, X: Features, problem: tuple[Array, Array, Array, Array, float], state: tuple[Array, ...], fresh: float
+    X: Features, nodes: Nodes, firsts: Array, pulls: Array, state: Descent, order: Array, fresh: float
 ) -> float:
     """One pass, which moves the mean by the share `fresh` towards its own mean weights. Gives the relative gain."""
-    dense, row_starts, columns, values, n_sparse, norms = X
-    (firsts, starts, labels, pulls, link_square), (duals, weights, mean) = problem, state
+    dense, row_starts, columns, values, n_sparse, norms, link_square, constant_square = X
+    (_, ids, _, _, starts, ends, _, labels), (duals, weights, mean) = nodes, state
     of_sparse, of_prefix = weights[dense.shape[1] :], weights[dense.shape[1] + n_sparse :]
-    gain, total, intercept = 0.0, 1e-30, weights[-1]
+    gain, total, intercept = 0.0, 1e-30, np.float64(weights[-1])
     for part in range(_SNAPSHOTS):
         for place in range(part * len(order) // _SNAPSHOTS, (part + 1) * len(order) // _SNAPSHOTS):
             row = np.uintp(order[place])
+            if firsts[row] == firsts[row + np.uintp(1)]:
+                continue
             entries = range(np.uintp(row_starts[row]), np.uintp(row_starts[row + np.uintp(1)]))
             product = np.float32(0)
             for j in range(dense.shape[1]):
@@ -55,21 +78,22 @@ def descend(
                 product += values[entry] * of_sparse[columns[entry]]
             moved = 0.0
             for node in range(firsts[row], firsts[row + np.uintp(1)]):
-                prefix = range(np.uintp(starts[node]), np.uintp(starts[node + 1]))
+                prefix, path = range(starts[node], ends[node]), np.uintp(ids[node])
                 sign, weight = np.copysign(1.0, pulls[node]), abs(pulls[node])
-                square = norms[row] + link_square * (1 + starts[node + 1] - starts[node])
+                square = norms[row] + constant_square + link_square * np.intp(ends[node] - starts[node])
                 rate, margin = weight / (1 + weight * square), product + moved * norms[row] + intercept
                 for entry in prefix:
                     margin += of_prefix[labels[entry]]
-                dual = max(1 - sign * (margin - duals[node] * square), 0.0) * rate
-                change = sign * dual - duals[node]
+                dual = max(1 - sign * (margin - duals[path] * square), 0.0) * rate
+                change = sign * dual - duals[path]
                 total += dual
                 gain += min(change * change / (rate + 1e-300), 2 * (dual + abs(change)))
-                duals[node] = sign * dual
+                duals[path] = sign * dual
                 moved += change
-                intercept += change * link_square
+                intercept += change * constant_square
+                link_step = np.float32(change * link_square)
                 for entry in prefix:
-                    of_prefix[labels[entry]] += change * link_square
+                    of_prefix[labels[entry]] += link_step
             if moved != 0:
                 step = np.float32(moved)
                 for j in range(dense.shape[1]):
@@ -81,3 +105,30 @@ def descend(
         for j in range(len(weights)):
             mean[j] = kept * mean[j] + added * weights[j]
     return gain / total
+
+
+@kernel
+def margins_of(X: Features, nodes: Nodes, firsts: Array, state: Descent, leverage: Array) -> tuple[Array, Array]:
+    """Each row's margin before any links, and whether each node's is positive with them.
+
+    A row's dual values times its `leverage` are what it has itself added to its margin. That much is taken off.
+    """
+    dense, row_starts, columns, values, n_sparse = X[:5]
+    (_, ids, _, _, starts, ends, _, labels), (duals, _, weights) = nodes, state
+    of_sparse, of_prefix = weights[dense.shape[1] :], weights[dense.shape[1] + n_sparse :]
+    margins, on = np.empty(len(dense), np.float32), np.empty(len(ids), np.bool_)
+    for row in range(len(dense)):
+        margin = weights[-1]
+        for j in range(dense.shape[1]):
+            margin += dense[row, j] * weights[j]
+        for entry in range(np.uintp(row_starts[row]), np.uintp(row_starts[row + 1])):
+            margin += values[entry] * of_sparse[columns[entry]]
+        for node in range(firsts[row], firsts[row + 1]):
+            margin -= duals[np.uintp(ids[node])] * leverage[row]
+        margins[row] = margin
+        for node in range(firsts[row], firsts[row + 1]):
+            linked = margin
+            for entry in range(starts[node], ends[node]):
+                linked += of_prefix[labels[entry]]
+            on[node] = linked > 0
+    return margins, on

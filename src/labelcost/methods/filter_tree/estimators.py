@@ -3,38 +3,61 @@
 from dataclasses import dataclass
 from typing import Any
 
-from labelcost.costs import Rules
+from sklearn.base import BaseEstimator
+
+from labelcost.arrays import Seed
+from labelcost.costs import CostLike, Rules
 from labelcost.errors import InputError
+from labelcost.learners.foreign.learner import ForeignLearner
+from labelcost.learners.linear.learner import LinearLearner
 from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, number, whole_number
 from labelcost.methods.base.task import Task
-from labelcost.methods.filter_tree.training import train_bottom_up, train_top_down
+from labelcost.methods.filter_tree.search import MOST_ROUNDS, choose
+from labelcost.methods.filter_tree.training import BottomUp, Sampling, train_bottom_up, train_top_down
 
-_ROUNDS_TO_CHOOSE_C = 3
 _MOST_RANDOM_WORK = 2e14  # Rows × rounds² × labels³ that take about an hour.
 
 
 class _BottomUp(LearnerMixin, Estimator):
-    n_rounds: int
+    n_rounds: int | str
     order: Any
+    learns_from_known_cells = True
 
-    def _fit_rounds(self, task: Task, uniform_share: float) -> Model:
-        n_rounds = whole_number("n_rounds", self.n_rounds)
-        # A random path has half the labels on, and every layer adds up the links of each.
-        if uniform_share * task.n_rows * n_rounds * (n_rounds - 1) * task.n_labels**3 > _MOST_RANDOM_WORK:
-            raise InputError(
-                f"{n_rounds} rounds of random paths through {task.n_labels:,} labels for {task.n_rows:,} rows would "
-                "take hours. Lower n_rounds, or use CondensedFilterTree with uniform_share=0."
-            )
-        order = label_order(self.order, task)
+    def _fit_rounds(self, task: Task, sampling: Sampling) -> Model:
+        n_rounds = None if _is_auto(self.n_rounds) else whole_number("n_rounds", self.n_rounds)
+        most_rounds, order = n_rounds or MOST_ROUNDS, label_order(self.order, task)
+        _refuse_hours_of_random_paths(task, sampling, most_rounds)
 
-        def trial(train: Task, learner: Learner) -> Model:
-            return train_bottom_up(train, learner, order, min(n_rounds, _ROUNDS_TO_CHOOSE_C), uniform_share)[0]
+        def learner(C: float | None) -> Learner:
+            return ForeignLearner(self.estimator, task.seed, task.n_jobs) if C is None else LinearLearner(C)
 
-        learner = self._learner(task, trial, "squared_hinge")
-        model, self.round_costs_ = train_bottom_up(task, learner, order, n_rounds, uniform_share)
+        def start(train: Task, C: float | None) -> BottomUp:
+            return BottomUp(train, learner(C), order, sampling, most_rounds)
+
+        self.C_, self.n_rounds_ = choose(task, start, self._given_C(), n_rounds)
+        model, self.round_costs_ = train_bottom_up(task, learner(self.C_), order, sampling, self.n_rounds_)
         return model
+
+    def _given_C(self) -> float | str | None:
+        if self.estimator is not None:
+            return None
+        return "auto" if _is_auto(self.C) else number('C, unless it is "auto",', self.C, 1e-12, 1e12)
+
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _refuse_hours_of_random_paths(task: Task, sampling: Sampling, n_rounds: int) -> None:
+    """A random path has half the labels on, and every layer adds up the links of each."""
+    paths_a_row = n_rounds + 1 if sampling == "uniform" else sampling * (n_rounds - 1)
+    if task.n_rows * n_rounds * paths_a_row * task.n_labels**3 > _MOST_RANDOM_WORK:
+        raise InputError(
+            f"{n_rounds} rounds of random paths through {task.n_labels:,} labels for {task.n_rows:,} rows would "
+            "take hours. Lower n_rounds, or use CondensedFilterTree with uniform_share=0."
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,8 +70,9 @@ class CondensedFilterTree(_BottomUp):
         What a mistake costs. The model learns it in, and cannot predict for another.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    n_rounds : int, default=8
-        How often the layers are trained, each time on one more path for each row.
+    n_rounds : int or "auto", default="auto"
+        How often the layers are trained, each time on one more path for each row. "auto" chooses up to 8 on held-out
+        rows.
     uniform_share : float, default=0.0
         The share of added paths that are random instead, as in section 5.2 of the paper.
     order : {"random", "frequent_first", "rare_first"} or list of labels, optional
@@ -68,7 +92,9 @@ class CondensedFilterTree(_BottomUp):
     ----------
     C_ : float or None
         The C that was used; None with an `estimator`.
-    round_costs_ : ndarray of shape (n_rounds,)
+    n_rounds_ : int
+        The number of rounds that was used.
+    round_costs_ : ndarray of shape (n_rounds_,)
         The mean training cost after each round.
     label_names_ : list of str
         The labels, in the order of the columns.
@@ -81,14 +107,14 @@ class CondensedFilterTree(_BottomUp):
     array([[0, 1]])
     """
 
-    cost: Any = "f1"
+    cost: CostLike = "f1"
     rules: Rules | None = None
-    n_rounds: int = 8
+    n_rounds: int | str = "auto"
     uniform_share: float = 0.0
     order: Any = None
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
     C: float | str = "auto"
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool = False
 
@@ -98,7 +124,9 @@ class CondensedFilterTree(_BottomUp):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class UniformFilterTree(_BottomUp):
-    """The filter tree that learns on uniformly random paths.
+    """The filter tree that learns on uniformly random paths alone.
+
+    ``CondensedFilterTree(uniform_share=1)`` starts from the true paths instead, and adds random ones.
 
     Parameters
     ----------
@@ -106,8 +134,9 @@ class UniformFilterTree(_BottomUp):
         What a mistake costs. The model learns it in, and cannot predict for another.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    n_rounds : int, default=8
-        How often the layers are trained, each time on one more path for each row.
+    n_rounds : int or "auto", default="auto"
+        How often the layers are trained, each time on one more path for each row. "auto" chooses up to 8 on held-out
+        rows.
     order : {"random", "frequent_first", "rare_first"} or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier, optional
@@ -125,7 +154,9 @@ class UniformFilterTree(_BottomUp):
     ----------
     C_ : float or None
         The C that was used; None with an `estimator`.
-    round_costs_ : ndarray of shape (n_rounds,)
+    n_rounds_ : int
+        The number of rounds that was used.
+    round_costs_ : ndarray of shape (n_rounds_,)
         The mean training cost after each round.
     label_names_ : list of str
         The labels, in the order of the columns.
@@ -138,18 +169,18 @@ class UniformFilterTree(_BottomUp):
     array([[0, 1]])
     """
 
-    cost: Any = "f1"
+    cost: CostLike = "f1"
     rules: Rules | None = None
-    n_rounds: int = 8
+    n_rounds: int | str = "auto"
     order: Any = None
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
     C: float | str = "auto"
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool = False
 
     def _fit(self, task: Task) -> Model:
-        return self._fit_rounds(task, 1.0)
+        return self._fit_rounds(task, "uniform")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -190,14 +221,16 @@ class TopDownTree(LearnerMixin, Estimator):
     array([[0, 1]])
     """
 
-    cost: Any = "f1"
+    cost: CostLike = "f1"
     rules: Rules | None = None
     order: Any = None
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
     C: float | str = "auto"
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool = False
+
+    learns_from_known_cells = True
 
     def _fit(self, task: Task) -> Model:
         order = label_order(self.order, task)

@@ -5,37 +5,40 @@ import numpy as np
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.foreign.fitted import FittedClassifier, ForeignChain, beside
 from labelcost.learners.foreign.learner import ForeignLearner
-from labelcost.methods.filter_tree.linear_layers import Patience
+from labelcost.methods.filter_tree.descent import Patience
 from labelcost.methods.filter_tree.paths import Nodes
 
 
 class ForeignLayers:
-    """The counterpart of `LinearLayers`."""
+    """The counterpart of `LinearLayers` and `RollingLayers`. It decides a training row as it would any other."""
 
     def __init__(self, learner: ForeignLearner, X: Matrix, n_labels: int) -> None:
         self._learner, self._X = learner, X
         self._chain = ForeignChain([FittedClassifier(None, np.zeros(1, np.intp))] * n_labels, X.shape[1])
         self._step = self._chain.stepper(X)
 
-    def fix(self, layer: int, on: bool) -> None:
-        self._chain.models[layer] = FittedClassifier(None, np.array([int(on)]))
+    def fix(self, nodes: Nodes, on: bool) -> Array:
+        self._chain.models[nodes.layer] = FittedClassifier(None, np.array([int(on)]))
+        return np.full(len(nodes.ids), on)
 
-    def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> None:
+    def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> Array:
         X = beside(self._X[nodes.rows], nodes.prefixes())
         self._chain.models[nodes.layer] = self._learner.classifier(X, pull > 0, np.abs(pull))
-
-    def decide(self, nodes: Nodes) -> Array:
         return self._step(nodes.rows, nodes.prefixes()) > 0
+
+    def fitted(self) -> ForeignChain:
+        return ForeignChain(list(self._chain.models), self._X.shape[1])
+
+    def start_round(self) -> None:
+        """Nothing is kept between rounds but the classifiers."""
 
     def predicted_paths(self) -> Array:
         return (self._chain.greedy_margins(self._X) > 0).astype(np.int8)
 
-    def roll_out(self, nodes: Nodes, which: slice) -> Array:
-        rows, sets = np.tile(nodes.rows[which], 2), np.tile(nodes.paths.bits[nodes.ids[which]], (2, 1))
-        sets[:, nodes.layer] = np.arange(len(sets)) >= len(sets) // 2
+    def roll_out(self, nodes: Nodes) -> Array:
+        rows, sets = np.tile(nodes.rows, 2), np.zeros((2 * len(nodes.ids), self._chain.n_labels), np.int8)
+        sets[:, : nodes.layer] = np.tile(nodes.prefixes(), (2, 1))
+        sets[len(nodes.ids) :, nodes.layer] = 1
         for layer in range(nodes.layer + 1, sets.shape[1]):
             sets[:, layer] = self._step(rows, sets[:, :layer]) > 0
         return sets.reshape(2, -1, sets.shape[1])
-
-    def fitted(self) -> ForeignChain:
-        return self._chain

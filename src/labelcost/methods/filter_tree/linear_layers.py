@@ -1,105 +1,124 @@
 """A linear chain while it is fitted layer by layer.
 
-X is never stacked: a node's margin is its row's, which is kept for every layer, plus the links of its prefix. A layer
-is solved by dual coordinate descent on the squared hinge loss. Each path keeps its dual value, so the next round starts
-where this one ended, whatever became of the targets and the weights.
-
-Where C is large the descent wanders on its way, so a layer's weights are the mean of those it passed through.
+X is never stacked: a node's margin is its row's plus the links of its prefix. A layer is solved by dual coordinate
+descent on the squared hinge loss. Each path keeps its dual value, so the next round starts where this one ended,
+whatever became of the targets and the weights. Where C is large the descent wanders on its way, so a layer's weights
+are the mean of those it passed through.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.learners.inputs import Inputs
-from labelcost.learners.lanes import padded
+from labelcost.learners.lanes import in_lanes
 from labelcost.learners.linear.chain import LinearChain, follow_margins
 from labelcost.learners.linear.map import CERTAIN, LinearMap
 from labelcost.learners.points import csr_arrays
-from labelcost.methods.filter_tree.descent import Features, descend, list_prefixes
+from labelcost.methods.filter_tree.descent import Descent, Features, Patience, descend, first_nodes, margins_of
 from labelcost.methods.filter_tree.paths import Nodes
-from labelcost.methods.filter_tree.roll_out import Tally, roll_out
-from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
+from labelcost.methods.filter_tree.roll_out import LayersBelow, Tally, roll_out
+from labelcost.threads import stop_if_cancelled
 
-_ROWS_A_RUN = 16  # Rows are visited in shuffled runs: memory is read in order, and the descent is nearly as quick.
-
-
-class Patience(NamedTuple):
-    """A layer is done after `most_passes`, or after a pass that gains less than this share of the objective."""
-
-    most_passes: int
-    least_gain: float
+# Many rows are visited in shuffled runs: memory is read in order, and the descent is nearly as quick.
+_MANY_ROWS, _ROWS_A_RUN, _N_ORDERS = 4000, 16, 7
+_LEAST_FRESH = 0.2  # The mean of the weights forgets passes that are long past.
+_ACTIVE_SHARE = 0.3  # Of the rows' weight, about this much lies where the hinge is curved.
 
 
 class LinearLayers:
-    def __init__(
-        self, inputs: Inputs, n_labels: int, most_paths: int, C: float, link_scale: float, n_jobs: int | None
-    ) -> None:
+    """`squares` are those of an earlier label and of the constant as features: the smaller, the more penalised."""
+
+    def __init__(self, inputs: Inputs, n_labels: int, most_paths: int, C: float, squares: tuple[float, float]) -> None:
         points = inputs.points
-        self._inputs, self._C, self._link_scale, self._n_jobs = inputs, C, link_scale, n_jobs
-        self._X = Features(points.dense, *csr_arrays(points.sparse), points.widths[1], points.squared_norms)
-        # On the dense features, the sparse ones, the prefix, and 1: the layers' own, and where each descent stands.
+        self._inputs, self._C = inputs, C
+        self._X = Features(points.dense, *csr_arrays(points.sparse), points.widths[1], points.squared_norms, *squares)
         self._weights, self._latest = np.zeros((2, n_labels, sum(points.widths) + n_labels + 1), np.float32)
-        self._links = np.zeros((n_labels, padded(n_labels)), np.float32)
-        self._margins = np.zeros((len(points), padded(n_labels)), np.float32)
+        self._links = self._weights[:, sum(points.widths) : -1].T
         self._duals = np.zeros((n_labels, most_paths), np.float32)
-        run = 1 if len(points) < 4000 else _ROWS_A_RUN
-        rng = np.random.default_rng(0)
-        orders = [(rng.permutation(-(-len(points) // run))[:, None] * run + np.arange(run)).ravel() for _ in range(7)]
+        self._leverage = np.zeros(len(points), np.float32)
+        run = 1 if len(points) < _MANY_ROWS else _ROWS_A_RUN
+        rng, n_runs = np.random.default_rng(0), -(-len(points) // run)
+        orders = [(rng.permutation(n_runs)[:, None] * run + np.arange(run)).ravel() for _ in range(_N_ORDERS)]
         self._orders, self._passes = [order[order < len(points)] for order in orders], 0
 
-    def fix(self, layer: int, on: bool) -> None:
-        self._margins[:, layer] = self._weights[layer, -1] = CERTAIN if on else -CERTAIN
+    def fix(self, nodes: Nodes, on: bool) -> Array:
+        """Make a layer constant. Gives the branch that each node takes."""
+        self._weights[nodes.layer, -1] = CERTAIN if on else -CERTAIN
+        return self._decide(nodes, first_nodes(nodes.rows, len(self._leverage)))
 
-    def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> None:
-        """Fit a layer to the sign of `pull` at each node, weighted by its size."""
-        layer, points, (n_dense, n_sparse) = nodes.layer, self._inputs.points, self._inputs.points.widths
-        problem = *list_prefixes(nodes.listed(), len(points)), pull * (2 * self._C), self._link_scale**2
-        duals, weights = self._duals[layer].take(nodes.ids), self._weights[layer]
+    def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> Array:
+        """Fit a layer to the sign of `pull` at each node, weighted by its size. Gives the branch that each takes."""
+        firsts, state = first_nodes(nodes.rows, len(self._leverage)), self._state(nodes.layer)
+        pull = pull * (2 * self._C)
         for number in range(patience.most_passes):
             stop_if_cancelled()
             self._passes += 1
-            order = self._orders[self._passes % len(self._orders)]
-            fresh = max(2 / (2 + number), 0.2)
-            gain = descend(order, self._X, problem, (duals, self._latest[layer], weights), fresh)
-            if gain <= patience.least_gain:
+            order, fresh = self._orders[self._passes % _N_ORDERS], max(2 / (2 + number), _LEAST_FRESH)
+            if descend(self._X, nodes, firsts, pull, state, order, fresh) <= patience.least_gain:
                 break
-        self._duals[layer].put(nodes.ids, duals)
-        self._links[:, layer] = weights[n_dense + n_sparse : -1]
-        margins = points.dense @ weights[:n_dense] + weights[-1]
-        self._margins[:, layer] = (
-            margins + points.sparse @ weights[n_dense : n_dense + n_sparse] if n_sparse else margins
-        )
-
-    def decide(self, nodes: Nodes) -> Array:
-        """The branch that each node takes."""
-        return self._margins[nodes.rows, nodes.layer] + nodes.prefixes() @ self._links[: nodes.layer, nodes.layer] > 0
-
-    def predicted_paths(self) -> Array:
-        margins = self._margins.copy()
-        follow_margins(margins, self._links)
-        return (margins[:, : len(self._links)] > 0).astype(np.int8)
-
-    def roll_out(self, nodes: Nodes, which: slice) -> Array:
-        """The label sets that both branches of `which` nodes end in, (2, nodes, K)."""
-        n_labels = len(self._links)
-        sets, sums = np.zeros((2, len(nodes.ids[which]), n_labels), np.int8), np.empty((3, 2, len(nodes.ids)))
-        tally = Tally(np.zeros((len(self._margins), n_labels), np.int8), np.zeros((2, n_labels)), sums, sets)
-        self._roll_out(nodes, which, tally)
-        return sets
-
-    def roll_out_counts(self, nodes: Nodes, truth: Array, prices: Array) -> Array:
-        """For each branch of each node: the size, the hits and the sum of `prices[true bit, label]` (3, 2, nodes)."""
-        tally = Tally(truth, prices, np.empty((3, 2, len(nodes.ids))), np.zeros((2, 0, 0), np.int8))
-        chunks = row_chunks(len(nodes.ids), max(2**24 // len(self._links) ** 2, 256))
-        list(run_jobs(lambda which: self._roll_out(nodes, which, tally), chunks, self._n_jobs))
-        return tally.sums
+        return self._decide(nodes, firsts)
 
     def fitted(self) -> LinearChain:
         scaling, weights = self._inputs.scaling, self._weights.T
         scorer = LinearMap.from_scaled(scaling, weights[: scaling.n_features], weights[-1])
-        return LinearChain(scorer, self._links[:, : len(self._links)].copy())
+        return LinearChain(scorer, self._links.copy())
 
-    def _roll_out(self, nodes: Nodes, which: slice, tally: Tally) -> None:
-        roll_out(nodes.listed(), which.start, which.stop, self._margins, self._links, tally)
+    def _decide(self, nodes: Nodes, firsts: Array) -> Array:
+        return margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)[1]
+
+    def _state(self, layer: int) -> Descent:
+        return Descent(self._duals[layer], self._latest[layer], self._weights[layer])
+
+
+class RollingLayers(LinearLayers):
+    """Layers that are fitted from the last one up, and complete paths for the layers above them.
+
+    They decide a training row nearly as if they had not learnt from it. A layer that has memorised its rows makes no
+    mistake on them, and those above would learn to count on that.
+    """
+
+    def __init__(self, inputs: Inputs, n_labels: int, most_paths: int, C: float, squares: tuple[float, float]) -> None:
+        super().__init__(inputs, n_labels, most_paths, C, squares)
+        self._leverage = leverage(inputs, 2 * C * _ACTIVE_SHARE)
+        self._below = LayersBelow.none(len(self._leverage), n_labels)
+
+    def start_round(self) -> None:
+        self._below = self._below.cleared()
+
+    def predicted_paths(self) -> Array:
+        first, labels, margins, links = self._below
+        margins, paths = in_lanes(margins[:, first:].copy()), np.zeros((len(margins), len(links)), np.int8)
+        follow_margins(margins, in_lanes(links[labels[first:], first:]))
+        paths[:, labels[first:]] = margins[:, : len(labels) - first] > 0
+        return paths
+
+    def roll_out(self, nodes: Nodes) -> Array:
+        """The label sets that both branches of the nodes end in, (2, nodes, K)."""
+        n_rows, n_labels = len(self._leverage), len(self._links)
+        sets = np.zeros((2, len(nodes.ids), n_labels), np.int8)
+        roll_out(nodes, self._below, Tally(np.zeros((n_rows, n_labels), np.uint8), np.zeros((1, n_labels))), sets)
+        return sets
+
+    def roll_out_counts(self, nodes: Nodes, tally: Tally) -> Array:
+        """The size, the hits and the prices of each of those sets, (3, 2, nodes)."""
+        return roll_out(nodes, self._below, tally, np.zeros((2, 0, 0), np.int8))
+
+    def _decide(self, nodes: Nodes, firsts: Array) -> Array:
+        margins, on = margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)
+        if on.any():  # Among many labels, most say no at every node. Roll-outs take them to say no on any path.
+            self._below = self._below.under(nodes.layer, margins, self._links[:, nodes.layer])
+        return on
+
+
+def leverage(inputs: Inputs, curvature: float) -> Array:
+    """How far a dual value of 1 moves its own row's margin, once the other rows have pushed back.
+
+    It is x'H⁻¹x, with the diagonal of H, the Hessian without that row. `curvature` is the loss's, for a weight of 1.
+    """
+    points, weights = inputs.points, (curvature * inputs.weights).astype(np.float32)
+    squares = np.square(points.dense)
+    of_dense = (squares / (1 + np.maximum(weights @ squares - weights[:, None] * squares, 0))).sum(axis=1)
+    rest = points.sparse.power(2)
+    own = np.repeat(weights, np.diff(rest.indptr)) * rest.data
+    rest.data /= 1 + np.maximum((weights @ rest)[rest.indices] - own, 0)
+    return (of_dense + rest @ np.ones(rest.shape[1], np.float32)).astype(np.float32)

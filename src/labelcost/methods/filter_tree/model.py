@@ -30,4 +30,7 @@ class GreedyChain(Reduction, kind="models.greedy_chain"):
         return self.chain.n_labels
 
     def scores(self, X: Matrix, legal: LegalSets, barred: Array) -> Array:
+        return self.margins(X)
+
+    def margins(self, X: Matrix) -> Array:
         return self.chain.greedy_margins(X).take(np.argsort(self.order), axis=1)

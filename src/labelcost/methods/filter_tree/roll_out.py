@@ -6,54 +6,88 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
-from labelcost.learners.lanes import LANES, add_lanes, first_positive, set_lanes
-from labelcost.methods.filter_tree.paths import Prefixes
+from labelcost.learners.lanes import LANES, add_lanes, first_positive, padded, set_lanes
+from labelcost.methods.filter_tree.paths import Nodes
+
+FALSE, TRUE, UNKNOWN = 0, 1, 2
 
 
 class Tally(NamedTuple):
-    """What roll-outs add up: into `sums` (size, hits, `prices[true bit, label]`; branch; node), and `sets` if any."""
+    """What roll-outs count. `cells` (n, K) are FALSE, TRUE or UNKNOWN; a given label pays `prices[cell, label]`."""
 
-    truth: Array
+    cells: Array
     prices: Array
-    sums: Array
-    sets: Array
+
+
+class LayersBelow(NamedTuple):
+    """The layers that a roll-out passes through, in slots that fill up from the right as training climbs the tree.
+
+    The slots from `first` on hold a label each, with the rows' `margins` for it and all labels' `links` to it.
+    """
+
+    first: int
+    labels: Array
+    margins: Array
+    links: Array
+
+    @classmethod
+    def none(cls, n_rows: int, n_labels: int) -> "LayersBelow":
+        width = padded(n_labels)
+        return cls(width, np.zeros(width, np.uintp), *(np.zeros((n, width), np.float32) for n in (n_rows, n_labels)))
+
+    def under(self, label: int, margins: Array, links: Array) -> "LayersBelow":
+        """With one more layer on top."""
+        slot = self.first - 1
+        self.labels[slot], self.margins[:, slot], self.links[:, slot] = label, margins, links
+        return self._replace(first=slot)
+
+    def cleared(self) -> "LayersBelow":
+        return self._replace(first=len(self.labels))
 
 
 @kernel
-def roll_out(nodes: Prefixes, first: int, end: int, base: Array, links: Array, tally: Tally) -> None:
-    """Fill in the `tally` for the nodes `first` to `end`."""
-    (ids, rows, path_starts, path_labels, layer), (truth, prices, sums, sets) = nodes, tally
-    width, own = links.shape[1], layer - layer % LANES
-    margins, keep = np.zeros((2, width), np.float32), sets.shape[1] > 0
-    for node in range(np.uintp(first), np.uintp(end)):
-        row, path, size, hits, paid = np.uintp(rows[node]), ids[node], 0, 0, 0.0
-        for lane in range(own, width, LANES):
+def roll_out(nodes: Nodes, below: LayersBelow, tally: Tally, sets: Array) -> Array:
+    """The size, the hits and the prices of the set that each branch of each node ends in, (3, 2, nodes).
+
+    The sets themselves are marked in `sets` (2, nodes, K), unless it is empty.
+    """
+    layer, _, rows, _, starts, ends, _, path_labels = nodes
+    (first, labels, base, links), (cells, prices) = below, tally
+    width, left, keep = len(labels), first - first % LANES, sets.shape[1] > 0
+    margins, sums = np.zeros((2, width), np.float32), np.empty((3, 2, len(rows)))
+    for node in range(len(rows)):
+        row, size, hits, paid = np.uintp(rows[node]), 0, 0, 0.0
+        for lane in range(left, width, LANES):
             set_lanes(margins, lane, base, rows[node] * width + lane, 1.0)
-        for entry in range(np.uintp(path_starts[path]), np.uintp(path_starts[path + 1])):
-            j = path_labels[entry]
-            if j >= layer:
-                break
-            size, hits, paid = size + 1, hits + truth[row, j], paid + prices[truth[row, j], j]
+        for entry in range(starts[node], ends[node]):
+            label = path_labels[entry]
+            cell = cells[row, label]
+            size, hits, paid = size + (cell != UNKNOWN), hits + (cell == TRUE), paid + prices[cell, label]
             if keep:
-                sets[0, np.intp(node) - first, j] = sets[1, np.intp(node) - first, j] = 1
-            for lane in range(own, width, LANES):
-                add_lanes(margins, lane, links, j * width + lane, 1.0)
-        for lane in range(own, width, LANES):
+                sets[0, node, label] = sets[1, node, label] = 1
+            for lane in range(left, width, LANES):
+                add_lanes(margins, lane, links, np.intp(label) * width + lane, 1.0)
+        for lane in range(left, width, LANES):
             set_lanes(margins, width + lane, margins, lane, 1.0)
+            add_lanes(margins, width + lane, links, layer * width + lane, 1.0)
 
         for branch in range(2):
             k, t, price, start = size, hits, paid, branch * width
-            for group in range(own, width, LANES):
-                if group == own and branch == 1:
-                    found = layer - own
-                else:
-                    found = first_positive(margins, start + group, max(layer + 1 - group, 0))
+            if branch:
+                cell = cells[row, layer]
+                k, t, price = k + (cell != UNKNOWN), t + (cell == TRUE), price + prices[cell, layer]
+                if keep:
+                    sets[1, node, layer] = 1
+            for group in range(left, width, LANES):
+                found = first_positive(margins, start + group, max(first - group, 0))
                 while found < LANES:
-                    label = np.uintp(group + found)
-                    k, t, price = k + 1, t + truth[row, label], price + prices[truth[row, label], label]
+                    label = labels[np.uintp(group + found)]
+                    cell = cells[row, label]
+                    k, t, price = k + (cell != UNKNOWN), t + (cell == TRUE), price + prices[cell, label]
                     if keep:
-                        sets[branch, np.intp(node) - first, label] = 1
+                        sets[branch, node, label] = 1
                     for lane in range(group, width, LANES):
-                        add_lanes(margins, start + lane, links, (group + found) * width + lane, 1.0)
+                        add_lanes(margins, start + lane, links, np.intp(label) * width + lane, 1.0)
                     found = first_positive(margins, start + group, found + 1)
             sums[0, branch, node], sums[1, branch, node], sums[2, branch, node] = k, t, price
+    return sums

@@ -1,7 +1,6 @@
 """Training filter trees: from the last layer up with roll-outs, or from the first layer down."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,92 +9,82 @@ from labelcost.costs import FormulaCost
 from labelcost.learners.linear.learner import LinearLearner, link_scale
 from labelcost.methods.base.estimator import Learner
 from labelcost.methods.base.task import Task
+from labelcost.methods.filter_tree.chain_task import ChainTask
+from labelcost.methods.filter_tree.descent import Patience
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
-from labelcost.methods.filter_tree.linear_layers import LinearLayers, Patience
+from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.model import GreedyChain
-from labelcost.methods.filter_tree.paths import Nodes, Paths, one_path_nodes
+from labelcost.methods.filter_tree.paths import Paths, one_path_nodes
 from labelcost.progress import track
-from labelcost.threads import row_chunks
-
-Layers = LinearLayers | ForeignLayers
 
 # Early rounds only have to find paths, and each goes on from the one before.
 _EARLY_ROUND, _LAST_ROUND, _ONLY_ROUND = Patience(2, 0.3), Patience(8, 0.03), Patience(40, 0.001)
+# True labels give later ones away, as predicted ones will not. At full weight, it takes many rounds to unlearn that.
+_TRUE_PATH_WEIGHT = 0.3
+# Of `link_scale` squared. Links are penalised more than in a plain chain, for the same reason; the intercept less.
+_LINK_SHARE, _CONSTANT_SHARE = 0.3, 3.0
+
+# The share of the added paths that are random, after a first round on the true ones; or random paths from the start.
+Sampling = float | Literal["uniform"]
 
 
-@dataclass(frozen=True, eq=False)
-class ChainTask:
-    """A task with its labels in the chain's order."""
+class BottomUp:
+    """Algorithm 1 of Li and Lin, a round at a time."""
 
-    task: Task
-    order: Array
+    def __init__(self, task: Task, learner: Learner, order: Array, sampling: Sampling, most_rounds: int) -> None:
+        self._chain, self._rng, self._sampling, self.n_rounds = ChainTask(task, order), task.rng(3), sampling, 0
+        if isinstance(learner, LinearLearner):
+            square = link_scale(task.inputs) ** 2
+            squares = _LINK_SHARE * square, _CONSTANT_SHARE * square
+            self._layers: RollingLayers | ForeignLayers = RollingLayers(
+                task.inputs, task.n_labels, task.n_rows * most_rounds, learner.C, squares
+            )
+        else:
+            self._layers = ForeignLayers(learner, task.X, task.n_labels)
+        if sampling == "uniform":
+            self._paths = Paths(self._random_paths(task.n_rows))
+        else:
+            self._paths = Paths(_true_paths(self._chain, learner), _TRUE_PATH_WEIGHT)
 
-    @cached_property
-    def truth(self) -> Array:
-        return self.task.Y.take(self.order, axis=1)
+    def train_round(self, is_last: bool = False) -> GreedyChain:
+        chain, layers, paths = self._chain, self._layers, self._paths
+        if self.n_rounds:
+            paths.add(self._next_paths())
+        patience = _EARLY_ROUND if not is_last else _LAST_ROUND if self.n_rounds else _ONLY_ROUND
+        layers.start_round()
+        for nodes in map(chain.worth_learning, paths.last_layer_first()):
+            saving = chain.branch_saving(layers, nodes)
+            chain.refit(layers, nodes, saving, patience)
+        self.n_rounds += 1
+        return GreedyChain(layers.fitted(), chain.order)
 
-    def cost_of(self, sets: Array, rows: Array | slice = slice(None)) -> Array:
-        return self.task.cost.of_pairs(self.task.Y[rows], sets.take(np.argsort(self.order), axis=1))
+    def _next_paths(self) -> Array:
+        if self._sampling == "uniform":
+            return self._random_paths(self._chain.task.n_rows)
+        paths = self._layers.predicted_paths()
+        uniform = self._rng.random(len(paths)) < self._sampling
+        paths[uniform] = self._random_paths(uniform.sum())
+        return paths
 
-    def branch_saving(self, layers: Layers, nodes: Nodes) -> Array:
-        """How much less each node's path costs with the label on than off, as the layers below complete it."""
-        cost = self.task.cost
-        if isinstance(layers, LinearLayers) and isinstance(cost, FormulaCost):
-            miss, false_alarm = (side[0, self.order] for side in cost.price_table)
-            # The prices of missing every true label are the same on both branches, unless the formula bends them.
-            size, hits, paid = layers.roll_out_counts(nodes, self.truth, np.array([false_alarm, -miss]))
-            paid = paid + self._all_missed[nodes.rows] if cost.prices else 0.0
-            costs = cost.of_counts(self._sizes[nodes.rows], size, hits, np.maximum(paid, 0))
-            return costs[0] - costs[1]
-        savings = []
-        for which in row_chunks(len(nodes.ids), 2**22 // len(self.order)):
-            off, on = layers.roll_out(nodes, which)
-            savings.append(self.cost_of(off, nodes.rows[which]) - self.cost_of(on, nodes.rows[which]))
-        return np.concatenate(savings)
-
-    def refit(self, layers: Layers, nodes: Nodes, saving: Array, patience: Patience) -> None:
-        """The weights sum to those of the rows, so that C means the same in every layer and round."""
-        if fixed := self.task.fixed[self.order[nodes.layer]]:
-            layers.fix(nodes.layer, fixed > 0)
-            return
-        pull = saving * nodes.counts * self.task.weights[nodes.rows]
-        layers.refit(nodes, pull * (self.task.weights.sum() / max(np.abs(pull).sum(), 1e-100)), patience)
-
-    @cached_property
-    def _sizes(self) -> Array:
-        return self.truth.sum(axis=1, dtype=np.float64)
-
-    @cached_property
-    def _all_missed(self) -> Array:
-        assert isinstance(self.task.cost, FormulaCost)
-        return self.task.Y @ self.task.cost.price_table[0][0]
+    def _random_paths(self, n_paths: int) -> Array:
+        return self._rng.integers(0, 2, (n_paths, len(self._chain.order)), dtype=np.int8)
 
 
 def train_bottom_up(
-    task: Task, learner: Learner, order: Array, n_rounds: int, uniform_share: float
+    task: Task, learner: Learner, order: Array, sampling: Sampling, n_rounds: int
 ) -> tuple[GreedyChain, Array]:
-    """Algorithm 1 of Li and Lin, and the training cost after each round."""
-    chain, rng = ChainTask(task, order), task.rng(3)
-    paths, layers = Paths(chain.truth), _layers(task, learner, task.n_rows * n_rounds)
-    round_costs = np.zeros(n_rounds)
+    """The tree after `n_rounds`, and the training cost after each."""
+    tree, round_costs = BottomUp(task, learner, order, sampling, n_rounds), np.zeros(n_rounds)
     for number in track(range(n_rounds), "Training the filter tree", task.verbose):
-        is_last = number == n_rounds - 1
-        patience = _ONLY_ROUND if n_rounds == 1 else _LAST_ROUND if is_last else _EARLY_ROUND
-        for nodes in paths.last_layer_first():
-            saving = chain.branch_saving(layers, nodes)
-            chain.refit(layers, nodes, saving, patience)
-        predicted = layers.predicted_paths()
-        round_costs[number] = np.average(chain.cost_of(predicted), weights=task.weights)
-        if not is_last:
-            uniform = rng.random(task.n_rows) < uniform_share
-            predicted[uniform] = rng.integers(0, 2, (uniform.sum(), task.n_labels), dtype=np.int8)
-            paths.add(predicted)
-    return GreedyChain(layers.fitted(), order), round_costs
+        model = tree.train_round(is_last=number == n_rounds - 1)
+        costs = task.cost.of_pairs(task.Y, (model.margins(task.X) > 0).astype(np.int8), task.known)
+        round_costs[number] = np.average(costs, weights=task.weights)
+    return model, round_costs
 
 
 def train_top_down(task: Task, learner: Learner, order: Array, cost_sensitive: bool) -> GreedyChain:
     """Each layer learns on the path that the layers above predict: towards its best leaf, or else the true bit."""
-    chain, layers = ChainTask(task, order), _layers(task, learner, task.n_rows)
+    chain, layers = ChainTask(task, order), _top_down_layers(task, learner)
     path = chain.truth.copy()  # Predicted above the layer, and true from there on.
     truth_is_best = _truth_is_best(task)
 
@@ -105,16 +94,26 @@ def train_top_down(task: Task, learner: Learner, order: Array, cost_sensitive: b
         return chain.cost_of(leaves) if truth_is_best else _search_leaves(chain, leaves, layer + 1)
 
     for layer in track(range(task.n_labels), "Training the chain", task.verbose):
-        nodes = one_path_nodes(path[:, :layer])
         saving = best_leaf(layer, 0) - best_leaf(layer, 1) if cost_sensitive else 2.0 * path[:, layer] - 1
-        chain.refit(layers, nodes, saving, _ONLY_ROUND)
-        path[:, layer] = layers.decide(nodes)
+        path[:, layer] = chain.refit(layers, one_path_nodes(path[:, :layer]), saving, _ONLY_ROUND)
     return GreedyChain(layers.fitted(), order)
 
 
-def _layers(task: Task, learner: Learner, most_paths: int) -> Layers:
+def _true_paths(chain: ChainTask, learner: Learner) -> Array:
+    """The true labels. In an unknown cell stands the decision of a layer that has learnt from the known ones."""
+    paths = chain.truth.copy()
+    if chain.task.known is not None:
+        layers = _top_down_layers(chain.task, learner)
+        for layer in np.flatnonzero(~chain.known.all(axis=0)).tolist():
+            on = chain.refit(layers, one_path_nodes(paths[:, :layer]), 2.0 * paths[:, layer] - 1, _EARLY_ROUND)
+            paths[:, layer] |= on & ~chain.known[:, layer]
+    return paths
+
+
+def _top_down_layers(task: Task, learner: Learner) -> LinearLayers | ForeignLayers:
     if isinstance(learner, LinearLearner):
-        return LinearLayers(task.inputs, task.n_labels, most_paths, learner.C, link_scale(task.inputs), learner.n_jobs)
+        square = link_scale(task.inputs) ** 2
+        return LinearLayers(task.inputs, task.n_labels, task.n_rows, learner.C, (square, square))
     return ForeignLayers(learner, task.X, task.n_labels)
 
 
