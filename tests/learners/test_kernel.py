@@ -4,40 +4,67 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelcost.learners import kernel as kernel_ridge
+from labelcost.learners.kernel import fit_kernel_ridge
 from tests.learners.synthetic import POINTS, TARGETS, X
 
+UNITS = np.random.default_rng(3).integers(0, 25, 80)
 
-def test_kernel_ridge_and_its_left_out_predictions_are_scikit_learn_s(monkeypatch):
+
+@pytest.mark.parametrize("units", [None, UNITS], ids=["rows", "units"])
+@pytest.mark.parametrize("banded", [False, True])
+def test_kernel_ridge_and_its_left_out_predictions_are_scikit_learn_s(monkeypatch, units, banded):
     monkeypatch.setattr(kernel_ridge, "_PENALTIES", np.array([0.3]))
-    weights = np.random.default_rng(1).uniform(0.5, 2, 80)
+    weights, targets = np.random.default_rng(1).uniform(0.5, 2, 80), np.hstack([TARGETS, X[:, :2] + 3])
     weights /= weights.mean()
-    ridge, left_out = kernel_ridge.fit_kernel_ridge(POINTS.take(slice(80)), TARGETS[:80], weights)
-    gram = rbf_kernel(X[:100], gamma=ridge.gamma) + 1
+    ridge, left_out = fit_kernel_ridge(POINTS.take(slice(80)), targets[:80], weights, units=units, banded=banded)
+    gram = rbf_kernel(X[:100], gamma=ridge.gamma) + 1e6  # So large a constant is a free intercept.
 
     def reference(train, rows):
-        model = KernelRidge(alpha=0.3, kernel="precomputed").fit(
-            gram[np.ix_(train, train)], TARGETS[train], weights[train]
-        )
-        return model.predict(gram[np.ix_(rows, train)])
+        model = KernelRidge(alpha=0.3, kernel="precomputed")
+        return model.fit(gram[np.ix_(train, train)], targets[train], weights[train]).predict(gram[np.ix_(rows, train)])
 
     assert ridge.outputs(POINTS.take(slice(80, 100))) == pytest.approx(reference(range(80), range(80, 100)), abs=1e-3)
     for row in (0, 41):
-        assert left_out[row] == pytest.approx(reference(np.delete(np.arange(80), row), [row])[0], abs=1e-3)
+        others = np.flatnonzero(np.arange(80) != row if units is None else units != units[row])
+        assert left_out[row] == pytest.approx(reference(others, [row])[0], abs=1e-3)
 
 
 def test_nystrom_with_nearly_every_row_is_the_exact_kernel():
+    weights = np.random.default_rng(1).uniform(0.5, 2, 300)
     exact, nystrom = (
-        kernel_ridge.fit_kernel_ridge(POINTS.take(slice(300)), TARGETS[:300], np.ones(300), n_landmarks=n)
-        for n in (300, 299)
+        fit_kernel_ridge(POINTS.take(slice(300)), TARGETS[:300], weights, n_landmarks=n) for n in (300, 299)
     )
     assert np.abs(exact[0].outputs(POINTS) - nystrom[0].outputs(POINTS)).mean() < 0.01
     assert np.abs(exact[1] - nystrom[1]).mean() < 0.01
 
 
+def test_a_unit_with_more_rows_than_there_are_landmarks_is_left_out_whole(monkeypatch):
+    monkeypatch.setattr(kernel_ridge, "_PENALTIES", np.array([0.3]))
+    units = np.arange(900) % 3
+    ridge, left_out = fit_kernel_ridge(POINTS, TARGETS, np.ones(900), n_landmarks=40, units=units)
+    monkeypatch.setattr(kernel_ridge, "_PENALTIES", np.array([0.45]))  # It is relative to the mean weight.
+    without = fit_kernel_ridge(POINTS, TARGETS, np.where(units, 1, 1e-6), n_landmarks=40)[0]
+    assert left_out[::3] == pytest.approx(without.outputs(POINTS)[::3], abs=0.01)
+    assert left_out[::3] != pytest.approx(ridge.outputs(POINTS)[::3], abs=0.05)
+
+
 def test_the_penalty_is_light_for_a_clean_target_and_heavy_for_noise():
     clean, noise = np.sin(X[:300, :1]), np.random.default_rng(2).standard_normal((300, 1))
     errors = [
-        np.square(kernel_ridge.fit_kernel_ridge(POINTS.take(slice(300)), y, np.ones(300))[1] - y).mean() / y.var()
+        np.square(fit_kernel_ridge(POINTS.take(slice(300)), y, np.ones(300))[1] - y).mean() / y.var()
         for y in (clean, noise)
     ]
     assert errors[0] < 0.1 and 0.97 < errors[1] < 1.03
+
+
+def test_bands_find_what_many_noisy_targets_share():
+    shared = np.tile(np.sin(X[:, :1]), 60)
+    targets = shared + 2 * np.random.default_rng(4).standard_normal(shared.shape)
+    plain, banded = (
+        np.square(
+            fit_kernel_ridge(POINTS.take(slice(200)), targets[:200], np.ones(200), banded=banded)[0].outputs(POINTS)
+            - shared
+        ).mean()
+        for banded in (False, True)
+    )
+    assert banded < 0.75 * plain

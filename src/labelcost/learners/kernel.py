@@ -1,7 +1,9 @@
 """Kernel ridge regression with a Gaussian kernel, whose leave-one-out predictions have a closed form."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -11,25 +13,44 @@ from labelcost.learners.points import Points
 from labelcost.parts import Part
 from labelcost.threads import row_chunks, run_jobs
 
-_PENALTIES = 10 ** np.arange(-2, 2.1, 0.25)
+_PENALTIES = 10 ** np.arange(-2, 3.1, 0.25)
 _ROWS_AT_ONCE = 1024
-_ROWS_FOR_PENALTY = 4000
+_ROWS_FOR_PENALTY, _COLUMNS_FOR_PENALTY = 4000, 32
+_BAND_ENDS = 3, 15  # Of principal components. Finer bands choose their penalties by noise.
+_NEARLY_ONE = 1 + 1e-5  # Rounding must not make a system singular.
+_UNSHRUNK = np.float32(1e30)  # The intercept's eigenvalue.
 
 
 @dataclass(frozen=True, eq=False)
 class KernelRidge(Part, kind="learners.kernel_ridge"):
-    """`(1 + exp(−gamma · squared distance to each of the landmarks)) @ coefficients`, which are (landmarks, K)."""
+    """`(1 + exp(−gamma · squared distance to each of the landmarks)) @ coefficients + intercepts`, if it has those."""
 
     landmarks: Points
     gamma: float
     coefficients: Array
+    intercepts: Array | None = None
 
     def __post_init__(self) -> None:
         self.require_array("coefficients", np.float32, len(self.landmarks), None)
         self.require(0 < self.gamma < np.inf, "gamma is out of range")
+        if self.intercepts is not None:
+            self.require_array("intercepts", np.float64, self.coefficients.shape[1])
 
     def outputs(self, points: Points) -> Array:
-        return _kernel(points, self.landmarks, self.gamma, np.float64) @ self.coefficients.astype(np.float64)
+        outputs = _kernel(points, self.landmarks, self.gamma, np.float64) @ self.coefficients.astype(np.float64)
+        return outputs if self.intercepts is None else outputs + self.intercepts
+
+
+class _Spectrum(NamedTuple):
+    """The eigenvalues and eigenvectors of a weighted and centred kernel, and last those of the intercept.
+
+    `to_landmarks` maps a solution in that basis to coefficients. `means` are each landmark's, over the rows.
+    """
+
+    values: Array
+    basis: Array
+    to_landmarks: Array
+    means: Array
 
 
 def fit_kernel_ridge(
@@ -41,42 +62,42 @@ def fit_kernel_ridge(
     n_landmarks: int = 2500,
     seed: int = 0,
     n_jobs: int | None = None,
+    units: Array | None = None,
+    banded: bool = False,
 ) -> tuple[KernelRidge, Array]:
-    """The fit whose penalty is best when each row is left out, and those left-out predictions.
+    """The fit whose penalty is best when each row is left out with its unit, and those left-out predictions.
 
     With more rows than `n_landmarks`, it is Nyström's approximation. `sharpness` is gamma times the mean squared
-    distance between rows.
+    distance between rows. If `banded`, the targets' first principal components have penalties of their own: what many
+    targets share may be learnt where the rest is noise.
     """
     rng, root = np.random.default_rng(seed), np.sqrt(weights / weights.mean()).astype(np.float32)[:, None]
     sample = points.take(rng.permutation(len(points))[:300])
     gamma = float(np.float32(sharpness / max(sample.squared_distances(sample).mean(), 1e-12)))
     if len(points) <= n_landmarks:
-        landmarks = points
-        values, basis = _eigen(root * _kernel(points, points, gamma, np.float32) * root.T)
-        values = np.maximum(values, 0)
+        landmarks, spectrum = points, _exact(points, gamma, root)
     else:
         landmarks = points.take(np.sort(rng.permutation(len(points))[:n_landmarks]))
-        values, basis, to_landmarks = _nystrom(points, landmarks, gamma, root, n_jobs)
+        spectrum = _nystrom(points, landmarks, gamma, root, n_jobs)
 
-    targets = targets.astype(np.float32) * root
-    projected = basis.T @ targets
-    penalty = _best_penalty(values, basis, targets, projected, rng)
-    left_out = np.vstack(
-        [
-            _left_out(basis[rows], values / (values + penalty), projected, targets[rows])
-            for rows in row_chunks(len(points), _ROWS_AT_ONCE)
-        ]
-    )
-    solved = projected / (values + penalty)[:, None]
-    coefficients = root * (basis @ solved) if landmarks is points else to_landmarks @ solved
-    return KernelRidge(landmarks, gamma, coefficients.astype(np.float32)), left_out / root
+    mean = weights @ targets / weights.sum()
+    centred, batches = (targets - mean).astype(np.float32) * root, _batches(units, len(points))
+    if banded:
+        axes = _eigen(centred.T @ centred)[1][:, ::-1]
+        bands = [band for band in np.split(axes, _BAND_ENDS, axis=1) if band.size]
+        parts = zip(*(_solve(spectrum, centred @ band, batches, rng) for band in bands), strict=True)
+        coefficients, left_out = (np.hstack(part) @ axes.T for part in parts)
+    else:
+        coefficients, left_out = _solve(spectrum, centred, batches, rng)
+    ridge = KernelRidge(landmarks, gamma, coefficients, mean - spectrum.means.astype(np.float64) @ coefficients)
+    return ridge, left_out / root + mean.astype(np.float32)
 
 
 def _kernel(points: Points, landmarks: Points, gamma: float, dtype: type) -> Array:
     values = points.squared_distances(landmarks, dtype)
     values *= -gamma
     np.exp(np.maximum(values, -30, out=values), out=values)
-    values += 1  # The intercept.
+    values += 1
     return values
 
 
@@ -85,36 +106,87 @@ def _eigen(symmetric: Array) -> tuple[Array, Array]:
     return linalg.eigh(symmetric, driver="evd" if len(symmetric) > 1 else None)
 
 
-def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_jobs: int | None) -> tuple[Array, ...]:
-    """The eigenvalues and eigenvectors of the approximate kernel, and the map from its solutions to coefficients."""
+def _exact(points: Points, gamma: float, root: Array) -> _Spectrum:
+    kernel, shares = _kernel(points, points, gamma, np.float32), np.square(root[:, 0], dtype=np.float64) / len(root)
+    means = shares @ kernel
+    half = (means - means @ shares / 2).astype(np.float32)
+    values, basis = _eigen(root * (kernel - half - half[:, None]) * root.T)
+    with_intercept = np.hstack([basis, root / len(root) ** 0.5])
+    return _Spectrum(np.append(np.maximum(values, 0), _UNSHRUNK), with_intercept, root * basis, means)
+
+
+def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_jobs: int | None) -> _Spectrum:
     inner = _kernel(landmarks, landmarks, gamma, np.float64) + 1e-3 * np.eye(len(landmarks))
     whiten = linalg.lapack.dtrtri(linalg.cholesky(inner))[0].astype(np.float32)
-    chunks, basis = row_chunks(len(points), 2 * _ROWS_AT_ONCE), np.empty((len(points), len(landmarks)), np.float32)
+    chunks, basis = row_chunks(len(points), 2 * _ROWS_AT_ONCE), np.empty((len(points), len(landmarks) + 1), np.float32)
+    features, basis[:, -1:] = basis[:, :-1], root / len(root) ** 0.5
+
+    def total(rows: slice) -> Array:
+        features[rows] = _kernel(points.take(rows), landmarks, gamma, np.float32)
+        return np.square(root[rows, 0], dtype=np.float64) @ features[rows]
 
     def gram(rows: slice) -> Array:
-        basis[rows] = (root[rows] * _kernel(points.take(rows), landmarks, gamma, np.float32)) @ whiten
-        return basis[rows].T @ basis[rows]
+        features[rows] = whitened = (root[rows] * (features[rows] - means.astype(np.float32))) @ whiten
+        return whitened.T @ whitened
 
+    means = reduce(np.add, run_jobs(total, chunks, n_jobs)) / len(root)
     values, vectors = _eigen(reduce(np.add, run_jobs(gram, chunks, n_jobs)))
     values = np.maximum(values, 1e-3)
     scaled = vectors / np.sqrt(values)
-    list(run_jobs(lambda rows: np.copyto(basis[rows], basis[rows] @ scaled), chunks, n_jobs))
-    return values, basis, whiten @ (vectors * np.sqrt(values))
+    list(run_jobs(lambda rows: np.copyto(features[rows], features[rows] @ scaled), chunks, n_jobs))
+    return _Spectrum(np.append(values, _UNSHRUNK), basis, whiten @ (vectors * np.sqrt(values)), means)
 
 
-def _left_out(basis: Array, shrinkage: Array, projected: Array, targets: Array) -> Array:
-    leverage = np.minimum(np.square(basis) @ shrinkage, 0.999)[:, None]
-    return (basis @ (shrinkage[:, None] * projected) - leverage * targets) / (1 - leverage)
+def _solve(spectrum: _Spectrum, targets: Array, batches: list[Array], rng: np.random.Generator) -> tuple[Array, Array]:
+    """The coefficients and the left-out predictions, at the best penalty."""
+    values, basis, to_landmarks, _ = spectrum
+    projected, left_out = basis.T @ targets, np.empty_like(targets)
+    penalty = _best_penalty(values, basis, targets, projected, batches, rng)
+    for rows in batches:
+        (left_out[rows],) = _left_out(basis[rows], [values / (values + penalty)], projected, targets[rows])
+    return to_landmarks @ (projected / (values + penalty)[:, None])[:-1], left_out
+
+
+def _batches(units: Array | None, n_rows: int) -> list[Array]:
+    """Arrays (units, size) of the rows of units that are of one size. A unit's rows are in order."""
+    units = np.arange(n_rows) if units is None else units
+    _, firsts, which, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    order = np.argsort(firsts[which], kind="stable")
+    batches = []
+    for size in np.unique(sizes):
+        rows = order[sizes[which[order]] == size].reshape(-1, size)
+        batches += [rows[chunk] for chunk in row_chunks(len(rows), _ROWS_AT_ONCE // size)]
+    return batches
+
+
+def _left_out(basis: Array, shrinkages: Iterable[Array], projected: Array, targets: Array) -> Iterator[Array]:
+    """For each shrinkage, what the other rows predict for each unit of a batch, whose `basis` is (units, size, m)."""
+    _, size, width = basis.shape
+    flat = basis.reshape(-1, width)
+    squares = np.square(basis) if size == 1 else None
+    for shrinkage in shrinkages:
+        fitted = (flat @ (shrinkage[:, None] * projected)).reshape(targets.shape)
+        if squares is not None:
+            leverage = np.minimum(squares[:, 0] @ shrinkage, 0.999)[:, None, None]
+            yield (fitted - leverage * targets) / (1 - leverage)
+            continue
+        scaled = basis * np.sqrt(shrinkage)
+        across, residuals = scaled.transpose(0, 2, 1), targets - fitted
+        if size <= width:
+            yield targets - np.linalg.solve(_NEARLY_ONE * np.eye(size) - scaled @ across, residuals)
+        else:  # The same by Woodbury's identity, with a smaller system.
+            solved = np.linalg.solve(_NEARLY_ONE * np.eye(width) - across @ scaled, across @ residuals)
+            yield fitted - scaled @ solved.astype(np.float32)
 
 
 def _best_penalty(
-    values: Array, basis: Array, targets: Array, projected: Array, rng: np.random.Generator
+    values: Array, basis: Array, targets: Array, projected: Array, batches: list[Array], rng: np.random.Generator
 ) -> np.float32:
-    rows = slice(0, _ROWS_FOR_PENALTY)
-    basis, targets = basis[rows], targets[rows]
-    if targets.shape[1] > 32:
-        view = rng.standard_normal((targets.shape[1], 32), dtype=np.float32)
+    if targets.shape[1] > _COLUMNS_FOR_PENALTY:
+        view = rng.standard_normal((targets.shape[1], _COLUMNS_FOR_PENALTY), dtype=np.float32)
         targets, projected = targets @ view, projected @ view
-    penalties = _PENALTIES.astype(np.float32)
-    errors = [np.square(_left_out(basis, values / (values + p), projected, targets) - targets).sum() for p in penalties]
+    penalties, errors = _PENALTIES.astype(np.float32), np.zeros(len(_PENALTIES))
+    for rows in filter(len, (batch[batch[:, 0] < _ROWS_FOR_PENALTY] for batch in batches)):
+        found = _left_out(basis[rows], [values / (values + p) for p in penalties], projected, targets[rows])
+        errors += [np.square(each - targets[rows])[rows < _ROWS_FOR_PENALTY].sum() for each in found]
     return penalties[np.argmin(errors)]

@@ -7,8 +7,9 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes
-from labelcost.learners.losses import Logistic, sigmoid
+from labelcost.learners.losses import sigmoid
 from labelcost.learners.points import Points, csr_arrays, sparse_times
+from labelcost.learners.unknown import known_in, known_weight, log_loss
 from labelcost.parts import Part
 from labelcost.threads import row_chunks, stop_if_cancelled
 
@@ -34,12 +35,20 @@ class Network(Part, kind="learners.network"):
         return np.maximum(points.times(self.hidden), 0) @ self.output[:-1] + self.output[-1]
 
 
-def fit_network(points: Points, Y: Array, weights: Array, train: Array, held: Array, width: int, seed: int) -> Network:
+def fit_network(
+    points: Points,
+    Y: Array,
+    weights: Array,
+    train: Array,
+    held: Array,
+    width: int,
+    seed: int,
+    known: Array | None = None,
+) -> Network:
     """The running mean of the weights, at the check where the `held` rows liked it best."""
     rng, held = np.random.default_rng(seed), held[:_ROWS_TO_CHECK]
-    descent = _Descent(points.take(train), Y[train], weights[train], width, rng)
-    held_points = points.take(held)
-    held_loss = Logistic(Y[held, None].astype(np.float32), weights[held].astype(np.float32))
+    descent = _Descent(points.take(train), Y[train], weights[train], known_in(known, train), width, rng)
+    held_points, held_labels = points.take(held), (Y[held], weights[held].astype(np.float32), known_in(known, held))
     mean = best = Network(descent.hidden.copy(), descent.output.copy())
     least, misses = np.inf, 0
     for check in range(_MOST_CHECKS):
@@ -50,7 +59,7 @@ def fit_network(points: Points, Y: Array, weights: Array, train: Array, held: Ar
             share = np.float32(max(0.25, 2 / (check + 2)))
             layers = (mean.hidden, descent.hidden), (mean.output, descent.output)
             mean = Network(*(old + share * (new - old) for old, new in layers))
-        loss = float(held_loss.value(mean.log_odds(held_points)[:, None]).sum())
+        loss = log_loss(mean.log_odds(held_points), *held_labels)
         misses = 0 if loss < least * (1 - 2e-4) else misses + 1
         if loss < least:
             best, least = mean, loss
@@ -63,9 +72,11 @@ class _Descent:
     """RMSprop. For the hidden layer, a weight's usual gradient is taken as its feature's size times its unit's, so that
     a step touches only the features that its rows have."""
 
-    def __init__(self, points: Points, Y: Array, weights: Array, width: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, points: Points, Y: Array, weights: Array, known: Array | None, width: int, rng: np.random.Generator
+    ) -> None:
         self._points, self._Y, self._rng = points, Y.astype(np.float32), rng
-        self._weights = (weights / weights.mean()).astype(np.float32)[:, None]
+        self._weights = (weights / weights.mean()).astype(np.float32)[:, None] * (1 if known is None else known)
         self.batch_size = 64 if len(Y) < 4000 else 128 if len(Y) < 20_000 else 256
         self._batches: list[tuple[Array, Points]] = []
 
@@ -76,7 +87,7 @@ class _Descent:
         self.hidden = rng.standard_normal((len(squares) + 1, width), dtype=np.float32) * np.float32(0.1 * unit)
         self.hidden[:-1] *= (squares > 0)[:, None]
         self.output = rng.standard_normal((width + 1, Y.shape[1]), dtype=np.float32) * np.float32(0.3 / width**0.5)
-        prior = (weights @ Y + 0.5) / (weights.sum() + 1)
+        prior = (weights @ Y + 0.5) / (known_weight(weights, known) + 1)
         self.hidden[-1], self.output[-1] = 0, np.log(prior / (1 - prior))
         self._output_squares, self._unit_squares = np.zeros_like(self.output), np.zeros(width, np.float32)
         self._steps = 0

@@ -75,18 +75,11 @@ class Submatrix:
     def times(self, weights: Array) -> Array:
         return sparse_times(self.matrix, weights) if self._is_sparse else self.matrix @ weights
 
-    def transposed_times(self, values: Array) -> Array:
-        return sparse_times(self._transposed, values) if self._is_sparse else self.matrix.T @ values
-
     @cached_property
     def mean_squares(self) -> Array:
         if self._is_sparse:
             return np.bincount(self.matrix.indices, self.matrix.data**2, self.width) / self.matrix.shape[0]
         return np.einsum("ij,ij->j", self.matrix, self.matrix) / self.matrix.shape[0]
-
-    @cached_property
-    def _transposed(self) -> Matrix:
-        return self.matrix.T.tocsr()
 
 
 def csr_arrays(matrix: Matrix) -> tuple[Array, Array, Array]:

@@ -114,3 +114,29 @@ def test_labels_that_go_together_are_not_taken_for_independent():
     model = lc.AutoClassifier(effort="fast", random_state=0).fit(np.zeros((600, 1)), Y)
     assert model.predict([[0]], cost="hamming").tolist() == [[0, 1, 1, 0]]
     assert model.predict([[0]], cost="zero_one").tolist() == [[1, 1, 0, 0]]
+
+
+def test_with_a_gap_in_every_row_it_is_calibrated_and_its_estimate_is_of_the_known_cells():
+    (X, Y, _), rng = draw(1500, 11), np.random.default_rng(12)
+    hidden = np.argsort(rng.random(Y.shape), axis=1) < 2
+    model = lc.AutoClassifier(cost="fn + fp", effort="fast", random_state=0).fit(X, np.where(hidden, np.nan, Y))
+    errors = model.predict_proba(X_NEW) - JOINT @ SETS
+    assert np.abs(errors.mean(axis=0)).max() < 0.05 and np.abs(errors).mean() < 0.08
+    assert model.held_out_cost_ == pytest.approx(-0.6 * model.score(X_NEW, Y_NEW), rel=0.12)
+
+
+def test_labels_go_together_even_if_few_rows_show_them_all():
+    rng = np.random.default_rng(13)
+    Y = np.repeat(rng.random((900, 1)) < 0.3, 4, axis=1)
+    model = lc.AutoClassifier(effort="fast", random_state=0)
+    model.fit(np.zeros((900, 1)), np.where(rng.random(Y.shape) < 0.4, np.nan, Y))
+    decision = model.decide([[0]], cost="zero_one")
+    assert decision.expected_cost[0] < 0.55  # It is truly 0.3, and 0.76 for independent labels.
+
+
+def test_groups_keep_the_estimate_honest():
+    rng, groups = np.random.default_rng(14), np.repeat(np.arange(100), 5)
+    X = rng.standard_normal((100, 20))[groups] + rng.normal(0, 0.7, (500, 20))
+    Y = (rng.random((100, 6)) < 0.5)[groups]
+    model = lc.AutoClassifier(cost="hamming", effort="fast", random_state=0).fit(X, Y, groups=groups)
+    assert model.held_out_cost_ > 0.43

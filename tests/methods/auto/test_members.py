@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -5,7 +7,8 @@ from scipy.special import expit
 import labelcost as lc
 from labelcost.learners.view import fit_view
 from labelcost.methods.auto.members import EFFORTS
-from labelcost.methods.auto.training import _fit_members, _lesson
+from labelcost.methods.auto.members.member import Views
+from labelcost.methods.auto.training import _fit_teams, _lesson
 from labelcost.methods.base.task import Task
 
 pytestmark = pytest.mark.parametrize("recipe", EFFORTS["normal"].few_rows.recipes[1:], ids=repr)
@@ -14,8 +17,8 @@ pytestmark = pytest.mark.parametrize("recipe", EFFORTS["normal"].few_rows.recipe
 def fit(recipe, X, Y, weights, **more):
     """A member's probabilities for the rows that it learnt from, and its held-out ones."""
     task = Task(X, Y.astype(np.int8), weights / weights.mean(), lc.get_cost("f1"), None, 0, **more)
-    lesson = _lesson(task, fit_view(task.inputs), 3)
-    (member, held_out, _), prior = _fit_members(lesson, [recipe])[0], np.full(Y.shape[1], 0.5)
+    lesson = _lesson(task, Views(task.inputs.points, fit_view(task.inputs).points(X)), 3)
+    (member, held_out, *_), prior = _fit_teams([(lesson, [recipe])])[0][0], np.full(Y.shape[1], 0.5)
     return [expit(member.log_odds(outputs, prior)) for outputs in (member.outputs(lesson.rows), held_out)]
 
 
@@ -32,3 +35,28 @@ def test_held_out_outputs_know_the_signal_and_not_the_noise(recipe):
     Y = np.column_stack([X[:, 0] > 0, rng.random(300) < 0.5])
     signal, noise = (np.corrcoef(p, y)[0, 1] for p, y in zip(fit(recipe, X, Y, np.ones(300))[1].T, Y.T, strict=True))
     assert signal > 0.6 and noise < 0.15
+
+
+def test_an_unknown_cell_is_not_taken_for_a_no(recipe):
+    rng = np.random.default_rng(2)
+    X = np.eye(2)[rng.integers(0, 2, 900)]
+    Y, known = rng.random((900, 2)) < 0.8, np.column_stack([rng.random(900) < 0.3 + 0.7 * X[:, 0], np.ones(900, bool)])
+    for probabilities in fit(recipe, X, Y & known, np.ones(900), known=known):
+        assert probabilities[:, 0] @ X / X.sum(axis=0) == pytest.approx([0.8, 0.8], abs=0.07)
+
+
+def test_a_row_s_held_out_output_does_not_come_from_its_unit(recipe):
+    rng, units = np.random.default_rng(3), np.repeat(np.arange(150), np.arange(150) % 4 + 1)
+    X, Y = rng.standard_normal((150, 100))[units], (rng.random((150, 3)) < 0.5)[units]
+    held_out = fit(recipe, X + rng.normal(0, 0.05, X.shape), Y, np.ones(len(Y)), units=units)[1]
+    assert np.corrcoef(held_out.ravel(), Y.ravel())[0, 1] < 0.15
+
+
+def test_its_progress_comes_in_steps_that_add_up_to_the_whole(recipe):
+    X, steps = np.random.default_rng(4).standard_normal((30, 2)), []
+    task = Task(X, (X > 0).astype(np.int8), np.ones(30), lc.get_cost("f1"), None, 0)
+    for job in recipe.jobs(
+        replace(_lesson(task, Views(task.inputs.points, task.inputs.points), 3), advance=steps.append)
+    ):
+        job()
+    assert sum(steps) == pytest.approx(1) and min(steps) > 0

@@ -1,13 +1,13 @@
 import numpy as np
 from scipy.special import expit
 
-from labelcost.methods.auto.stacking import fit_stacker
+from labelcost.methods.auto.stacking import Evidence, fit_stacker
 
 
 def stacked(log_odds, Y):
-    prior = Y.mean(axis=0)
-    stacker = fit_stacker(log_odds.astype(np.float32), Y, np.ones(len(Y)), prior, np.tile(prior, (len(Y), 1)), None)
-    return stacker.probabilities(log_odds, prior)
+    prior, trust = Y.mean(axis=0), np.full(len(log_odds), 1 / len(log_odds))
+    evidence = Evidence(log_odds.astype(np.float32), Y, np.ones(Y.shape), np.tile(prior, (len(Y), 1)))
+    return fit_stacker(evidence, prior, trust, None).probabilities(log_odds, prior)
 
 
 def test_each_label_trusts_the_member_that_knows_it():

@@ -1,6 +1,8 @@
 """Extremely randomised trees whose leaves keep their training rows' groups, so that one forest predicts any target."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +17,8 @@ from labelcost.threads import run_jobs
 
 # Beyond these, deeper trees cost more time and room in the file than they gain.
 _MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
+_SHARE = 0.75
+_FEW_UNITS = 100  # A tree gets at least so many if it can, and then only some of their rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,16 @@ class Forest(Part, kind="learners.forest"):
         return visits @ self.leaves
 
 
+class Tree(NamedTuple):
+    """As in `Forest`, with the rows whose unit it did not learn from."""
+
+    feature: Array
+    threshold: Array
+    child: Array
+    leaves: Matrix
+    left_out: Array
+
+
 def grow_forest(
     points: Points,
     groups: Array,
@@ -63,23 +77,45 @@ def grow_forest(
     weights: Array,
     *,
     n_trees: int,
-    share: float = 0.75,
+    share: float = _SHARE,
     seed: int = 0,
     n_jobs: int | None = None,
+    units: Array | None = None,
 ) -> tuple[Forest, Array]:
-    """Trees that split on `targets[groups]`, each on its own `share` of the rows, and which rows each left out."""
+    """The forest of `tree_grower`'s trees, and which rows (n, trees) each left out."""
+    grow = tree_grower(points, groups, targets, weights, share=share, seed=seed, units=units)
+    return joined_trees(list(run_jobs(grow, range(n_trees), n_jobs)), sum(points.widths))
+
+
+def tree_grower(
+    points: Points,
+    groups: Array,
+    targets: Array,
+    weights: Array,
+    *,
+    share: float = _SHARE,
+    seed: int,
+    units: Array | None,
+) -> Callable[[int], Tree]:
+    """From a number to that tree, which splits on `targets[groups]` and has its own `share` of the rows' `units`."""
     n_rows, (n_dense, n_sparse) = len(points), points.widths
-    share, smallest_leaf = min(share, _MOST_ROWS_A_TREE / n_rows), 1 if n_rows <= _ROWS_FOR_FULL_TREES else 3
+    units = np.arange(n_rows) if units is None else units
+    n_units, smallest_leaf = units.max() + 1, 1 if n_rows <= _ROWS_FOR_FULL_TREES else 3
+    row_share = min(share, _MOST_ROWS_A_TREE / n_rows)
+    unit_share = min(share, max(row_share, _FEW_UNITS / n_units))
     X = np.ascontiguousarray(points.dense.T), *csr_arrays(points.sparse)
     centred = (targets - np.bincount(groups, weights, len(targets)) @ targets / weights.sum()).astype(np.float32)
     centred /= max(np.abs(centred).max(), 1e-30)
     weights, groups = (weights / weights.mean()).astype(np.float32), groups.astype(np.int32)
     candidates = _candidates(n_dense, points.sparse.nnz / n_rows)
 
-    def grow(tree: int) -> tuple[Array, Array, Array, Matrix, Array]:
+    def grow(tree: int) -> Tree:
         rng = np.random.default_rng([seed, tree])
-        rows = np.flatnonzero(rng.random(n_rows) < share)
-        rows = (rows if len(rows) else np.arange(n_rows)).astype(np.uint32)
+        chosen = (rng.random(n_units) < unit_share)[units]
+        chosen |= not chosen.any()
+        rows = np.flatnonzero(chosen).astype(np.uint32)
+        if unit_share > row_share and len(rows) > _MOST_ROWS_A_TREE:
+            rows = np.sort(rng.choice(rows, _MOST_ROWS_A_TREE, replace=False))
         # Each tree splits on its own random view of the targets, which then fit in one vector with the weight.
         view = np.eye(centred.shape[1], LANES, dtype=np.float32)
         if centred.shape[1] >= LANES:
@@ -95,17 +131,19 @@ def grow_forest(
         shares = weights[rows] / np.repeat(np.add.reduceat(weights[rows], starts[:-1]), np.diff(starts))
         leaves = sparse.csr_matrix((np.maximum(shares, 1e-30), groups[rows], starts), (len(starts) - 1, len(targets)))
         leaves.sum_duplicates()
-        left_out = np.ones(n_rows, dtype=bool)
-        left_out[rows] = False
-        return feature[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), leaves, left_out
+        return Tree(feature[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), leaves, ~chosen)
 
-    features, thresholds, children, leaves, left_out = zip(*run_jobs(grow, range(n_trees), n_jobs), strict=True)
+    return grow
+
+
+def joined_trees(trees: Sequence[Tree], width: int) -> tuple[Forest, Array]:
+    features, thresholds, children, leaves, left_out = zip(*trees, strict=True)
     roots = np.cumsum([0, *map(len, features[:-1])], dtype=np.int32)
     first_leaves = np.cumsum([0, *(tree.shape[0] for tree in leaves[:-1])], dtype=np.int32)
     for feature, child, root, first_leaf in zip(features, children, roots, first_leaves, strict=True):
         child += np.where(feature < 0, first_leaf, root)
     feature, threshold, child = map(np.concatenate, (features, thresholds, children))
-    forest = Forest(n_dense + n_sparse, roots, feature, threshold, child, sparse.vstack(leaves, format="csr"))
+    forest = Forest(width, roots, feature, threshold, child, sparse.vstack(leaves, format="csr"))
     return forest, np.column_stack(left_out)
 
 

@@ -10,16 +10,18 @@ from scipy import sparse
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes, add_product, in_lanes, set_lanes
-from labelcost.learners.linear.newton import Design
+from labelcost.learners.linear.design import Design
 from labelcost.learners.points import Points, csr_arrays
 from labelcost.threads import row_chunks, stop_if_cancelled
 
-_MOST_PASSES = 20
+_MOST_PASSES, _TOLERANCE = 20, 0.1
 _INTERCEPT_SHARE = 0.3  # Its square as a feature, over a row's mean squared norm.
 
 
-def fit_logistic(points: Points, Y: Array, weights: Array, C: float, focused: bool, tolerance: float = 0.1) -> Array:
-    """Weights as `Points.times` takes them.
+def fit_logistic(
+    points: Points, Y: Array, weights: Array, C: float, focused: bool, known: Array | None = None
+) -> Array:
+    """Weights as `Points.times` takes them. Cells that are not `known` count for nothing.
 
     If `focused`, C is larger for a weight the more its feature alone says of its label. That does the work of an L1
     penalty, where a few features decide a label, in a single fit.
@@ -30,24 +32,26 @@ def fit_logistic(points: Points, Y: Array, weights: Array, C: float, focused: bo
     columns = []
     for labels in row_chunks(Y.shape[1], 2 * LANES):
         targets, rng = in_lanes(Y[:, labels]), np.random.default_rng(0)
-        leeway = _leeway(design, targets) if focused else np.ones((design.width, targets.shape[1]), np.float32)
+        counted = np.ones_like(targets) if known is None else in_lanes(known[:, labels])
+        leeway = _leeway(design, targets, counted) if focused else np.ones((design.width, targets.shape[1]), np.float32)
         leeway[-1] = _INTERCEPT_SHARE * points.squared_norms.mean()
         leeway *= np.float32(C)
-        prior = (weights @ targets + 0.1) / (weights.sum() + 0.2)
+        prior = (weights @ targets + 0.1) / (weights @ counted + 0.2)
         coefficients, duals = np.zeros_like(leeway), np.zeros_like(targets)
         coefficients[-1] = np.log(prior / (1 - prior))
+        targets = np.where(counted, targets, np.float32(-1))
         problem = targets, labels.stop - labels.start, weights, squares.times(leeway).astype(np.float32), leeway
         for _ in range(_MOST_PASSES):
             stop_if_cancelled()
-            if _ascend(rng.permutation(len(Y)), *X, *problem, duals, coefficients) < tolerance:
+            if _ascend(rng.permutation(len(Y)), *X, *problem, duals, coefficients) < _TOLERANCE:
                 break
         columns.append(coefficients[:, : labels.stop - labels.start])
     return np.hstack(columns)
 
 
-def _leeway(design: Design, targets: Array) -> Array:
+def _leeway(design: Design, targets: Array, counted: Array) -> Array:
     """A factor that grows with a feature's squared correlation with the label, and is 1 for a typical feature."""
-    n_rows, centred = len(targets), targets - targets.mean(axis=0)
+    n_rows, centred = len(targets), (targets - targets.sum(axis=0) / np.maximum(counted.sum(axis=0), 1)) * counted
     means = design.transposed_times(np.ones((n_rows, 1, 1), np.float32))[:, 0] / n_rows
     variances = np.maximum(design.mean_squares[:, None] - means**2, 1e-12)
     scores = np.square(design.transposed_times(centred[:, None])[:, 0] / np.sqrt(variances))
@@ -70,7 +74,10 @@ def _ascend(
     duals: Array,
     coefficients: Array,
 ) -> float:
-    """One pass. At the optimum a dual is its row's residual; this gives their distance, relative to their size."""
+    """One pass. At the optimum a dual is its row's residual; this gives their distance, relative to their size.
+
+    A negative target is unknown.
+    """
     n_dense, width, last = dense.shape[1], targets.shape[1], (len(coefficients) - 1) * targets.shape[1]
     margins, steps, apart, total = np.zeros(width, np.float32), np.zeros(width, np.float32), 0.0, 1e-30
     for row in order:
@@ -85,7 +92,7 @@ def _ascend(
 
         for label in range(n_labels):
             p = 1 / (1 + np.exp(min(max(-margins[label], np.float32(-20)), np.float32(20))))
-            gap = targets[row, label] - p - duals[row, label]
+            gap = (targets[row, label] - p - duals[row, label]) * (targets[row, label] >= 0)
             curvature = min(0.25, max(p * (1 - p), abs(gap) / 2))  # So that no step moves a margin far.
             change = gap / (1 + weights[row] * norms[row, label] * curvature)
             duals[row, label] += change

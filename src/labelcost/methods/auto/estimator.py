@@ -13,7 +13,7 @@ from labelcost.methods.base.task import Task
 class AutoClassifier(DistributionEstimator):
     """Linear, kernel, network and forest members, weighed out of fold into one distribution over label sets.
 
-    Any cost and rules can be given at `predict`, with no refit.
+    Any cost and rules can be given at `predict`, with no refit. Every known cell of the labels is learnt from.
 
     Parameters
     ----------
@@ -48,6 +48,8 @@ class AutoClassifier(DistributionEstimator):
     [[1, 0]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
@@ -64,6 +66,9 @@ class AutoClassifier(DistributionEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def _validates(self, task: Task) -> bool:
+        return True
 
     def _fit_predictor(self, task: Task) -> Predictor:
         effort = EFFORTS[one_of("effort", self.effort, list(EFFORTS))]

@@ -14,6 +14,7 @@ from labelcost.learners.lanes import LANES
 from labelcost.learners.linear.chain import sample_paths
 from labelcost.learners.scaling import Scaling
 from labelcost.learners.view import View
+from labelcost.methods.auto.aside import Aside, shared_features
 from labelcost.methods.auto.members.forest import ForestMember
 from labelcost.methods.auto.members.member import Member, Views
 from labelcost.methods.auto.stacker import N_CUES, Stacker
@@ -27,6 +28,8 @@ class Blend(DistributionModel, kind="models.blend"):
     The last member is a forest, whose leaves say which labels go together. `novelty` is the weight of sets drawn label
     by label, with the log odds `thresholds` (draws, K) as random numbers, beside the forest's.
     `fixed` is 1 or -1 for a label that training always or never had.
+
+    Features that belong to `asides` are seen by their members alone, which follow the others in the stacker.
     """
 
     scaling: Scaling
@@ -36,20 +39,25 @@ class Blend(DistributionModel, kind="models.blend"):
     fixed: Array
     novelty: float
     thresholds: Array
+    asides: tuple[Aside, ...] = ()
 
     def __post_init__(self) -> None:
         self.require_array("fixed", np.int8, self.n_labels)
         self.require_array("thresholds", np.float32, None, self.n_labels)
         self.require(0 < self.thresholds.size < 2**28 and 0 < self.novelty < 1, "it draws no sets")
-        self.require(self.view.scaling.n_features == self.n_features, "its views differ")
-        self.require(len(self.members) + N_CUES == len(self.stacker.first), "its stacker is for other members")
-        for member in (*self.members, self._forest):
-            fits = member.fits(self.scaling.widths, self.view.scaling.widths, self.n_labels)
+        self.require(self.view.scaling.n_features == self.scaling.n_features, "its views differ")
+        self.require(len(self._all_members) + N_CUES == len(self.stacker.first), "its stacker is for other members")
+        edges = [0, *(edge for aside in self.asides for edge in (aside.first, aside.features.stop)), self.n_features]
+        self.require(edges == sorted(edges), "the features that it sets aside overlap")
+        seen = [(member, self.scaling, self.view.scaling) for member in (*self.members, self._forest)]
+        seen += [(member, aside.scaling, aside.scaling) for aside in self.asides for member in aside.members]
+        for member, plain, viewed in seen:
+            fits = member.fits(plain.widths, viewed.widths, self.n_labels)
             self.require(fits, f"its {member.name} member is for other features or labels")
 
     @property
     def n_features(self) -> int:
-        return self.scaling.n_features
+        return self.scaling.n_features + sum(aside.scaling.n_features for aside in self.asides)
 
     @property
     def n_labels(self) -> int:
@@ -60,12 +68,14 @@ class Blend(DistributionModel, kind="models.blend"):
         return max(1, min(512, 2**24 // self.thresholds.size))
 
     def describe(self) -> dict[str, Any]:
-        weights = self.stacker.second[: len(self.members)].mean(axis=1)
-        return {"members": [{"name": m.name, "weight": float(w)} for m, w in zip(self.members, weights, strict=True)]}
+        weights = zip(self._all_members, self.stacker.second[:-N_CUES].mean(axis=1), strict=True)
+        return {"members": [{"name": member.name, "weight": float(weight)} for member, weight in weights]}
 
     def distribution(self, X: Matrix, cost: Cost | None = None) -> Distribution:
-        rows, prior = Views(self.scaling.points(X), self.view.points(X)), self.stacker.prior
-        log_odds = np.array([member.log_odds(member.outputs(rows), prior) for member in self.members])
+        shared, prior = shared_features(X, self.asides), self.stacker.prior
+        rows = Views(self.scaling.points(shared), self.view.points(shared))
+        teams = [(self.members, rows), *((aside.members, aside.views(X)) for aside in self.asides)]
+        log_odds = np.array([member.log_odds(member.outputs(seen), prior) for team, seen in teams for member in team])
         return self.joined(self.stacker.probabilities(log_odds, prior), self._forest.shares(rows), cost)
 
     def joined(self, probabilities: Array, shares: Matrix, cost: Cost | None) -> Distribution:
@@ -79,6 +89,10 @@ class Blend(DistributionModel, kind="models.blend"):
         alone = sparse.identity(self.n_labels, np.int8, "csr"), sparse.csr_matrix(sure / sure.sum(axis=1)[:, None])
         parts = [WeightedSets(self._forest.sets, shares.astype(np.float64)), WeightedSets(*drawn), WeightedSets(*alone)]
         return tilted(WeightedSets.mix(parts, [1 - self.novelty, self.novelty, 1e-3]), marginals)
+
+    @property
+    def _all_members(self) -> tuple[Member, ...]:
+        return (*self.members, *(member for aside in self.asides for member in aside.members))
 
     @property
     def _forest(self) -> ForestMember:

@@ -1,5 +1,7 @@
 """Fitting the stacker to the members' out-of-fold log odds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from labelcost.arrays import Array
@@ -7,40 +9,63 @@ from labelcost.learners.losses import sigmoid
 from labelcost.methods.auto.stacker import N_CUES, Stacker, with_cues
 from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
 
-# How hard the members' weights are drawn towards equal, the cues' towards 0, and a label's own towards the shared ones.
+# How hard the members' weights are drawn to their trust, the cues' to 0, and a label's own to the shared ones.
 _PULL_OF_MEMBERS, _PULL_OF_CUES, _PULL_OF_LABELS = 30.0, 6.0, 120.0
+_PULL_OF_TEAMS = 3.0
 _CELLS_FOR_SHARED = 1_000_000
 
 
-def fit_stacker(
-    log_odds: Array, Y: Array, weights: Array, prior: Array, own_priors: Array, n_jobs: int | None
-) -> Stacker:
-    """`log_odds` is (members, n, K). `own_priors` (n, K) leave each row out, as the members' outputs do."""
-    n_members, _, n_labels = log_odds.shape
-    equal = np.append(np.full(n_members, 1 / n_members), np.zeros(N_CUES))
-    pull = np.append(np.full(n_members, _PULL_OF_MEMBERS), np.full(N_CUES, _PULL_OF_CUES))
-    some, mean_size = slice(0, max(1, _CELLS_FOR_SHARED // n_labels)), float(prior.sum())
-    weights, truth = (weights / weights.mean()).astype(np.float32), Y.astype(np.float32)
+class Evidence(NamedTuple):
+    """Held-out `log_odds` (members, n, K) of labels `Y`, each cell's `weights`, and `priors` that leave its row out."""
 
-    def shared(inputs: Array, start: Array) -> Array:
-        cells = inputs[:, some].reshape(1, len(inputs), -1), truth[some].reshape(1, -1)
-        return _logistic(*cells, np.repeat(weights[some], n_labels), equal, pull, start)[0]
+    log_odds: Array
+    Y: Array
+    weights: Array
+    priors: Array
 
-    first = shared(with_cues(log_odds[:, some], log_odds[:, some].mean(axis=0), own_priors[some], mean_size), equal)
-    guess = np.tensordot(first.astype(np.float32), with_cues(log_odds, log_odds.mean(axis=0), own_priors, mean_size), 1)
-    inputs = with_cues(log_odds, guess, own_priors, mean_size)
-    common = shared(inputs, first)
+    def of(self, rows: Array | slice) -> "Evidence":
+        return Evidence(self.log_odds[:, rows], self.Y[rows], self.weights[rows], self.priors[rows])
+
+    @property
+    def sample(self) -> "Evidence":
+        """Enough rows for weights that all labels share."""
+        return self.of(slice(max(1, _CELLS_FOR_SHARED // self.Y.shape[1])))
+
+    def shared_weights(self, inputs: Array, centre: Array, pull: Array, start: Array) -> Array:
+        cells = inputs.reshape(1, len(inputs), -1), self.Y.reshape(1, -1), self.weights.reshape(1, -1)
+        return _logistic(*cells, centre, pull, start)[0]
+
+
+def team_shares(means: Evidence) -> Array:
+    """What each team earns, from its mean log odds. A weight for each team is sure where one for each member is not."""
+    inputs = np.array([*means.log_odds, np.ones_like(means.priors), np.log(means.priors / (1 - means.priors))])
+    first = np.eye(len(inputs))[0]
+    weights = means.shared_weights(inputs, first, np.full(len(inputs), _PULL_OF_TEAMS), first)
+    weights = np.maximum(weights, 1e-6 * first)[:-2]
+    return weights / weights.sum()
+
+
+def fit_stacker(evidence: Evidence, prior: Array, trust: Array, n_jobs: int | None) -> Stacker:
+    """`trust` is each member's weight before any evidence."""
+    (log_odds, Y, weights, priors), sample, mean_size = evidence, evidence.sample, float(prior.sum())
+    centre = np.append(trust, np.zeros(N_CUES))
+    pull = np.append(np.full(len(trust), _PULL_OF_MEMBERS), np.full(N_CUES, _PULL_OF_CUES))
+    inputs = with_cues(log_odds, log_odds.mean(axis=0), priors, mean_size)
+    first = sample.shared_weights(inputs[:, : len(sample.Y)], centre, pull, centre)
+    inputs = with_cues(log_odds, np.tensordot(first.astype(np.float32), inputs, 1), priors, mean_size)
+    common = sample.shared_weights(inputs[:, : len(sample.Y)], centre, pull, first)
 
     def own(labels: slice) -> Array:
-        batch = np.ascontiguousarray(inputs[:, :, labels].transpose(2, 0, 1)), truth[:, labels].T
-        return _logistic(*batch, weights, common, np.full(len(common), _PULL_OF_LABELS), common)
+        batch = np.ascontiguousarray(inputs[:, :, labels].transpose(2, 0, 1)), Y[:, labels].T, weights[:, labels].T
+        return _logistic(*batch, common, np.full(len(common), _PULL_OF_LABELS), common)
 
-    second = np.vstack(list(run_jobs(own, row_chunks(n_labels, max(8, 2**16 // len(Y))), n_jobs)))
+    second = np.vstack(list(run_jobs(own, row_chunks(len(prior), max(8, 2**16 // len(Y))), n_jobs)))
     return Stacker(prior, first, np.ascontiguousarray(second.T))
 
 
 def _logistic(inputs: Array, truth: Array, weights: Array, centre: Array, pull: Array, start: Array) -> Array:
-    """Newton's method for a batch of small regressions: `inputs` (batch, features, n) and `truth` (batch, n)."""
+    """Newton's method for a batch of small regressions: `inputs` (batch, features, n) and the rest (batch, n)."""
+    truth, weights = (np.ascontiguousarray(each, dtype=np.float32) for each in (truth, weights))
 
     def assess(coefficients: Array) -> tuple[Array, Array]:
         margins = (coefficients.astype(np.float32)[:, None] @ inputs)[:, 0]

@@ -7,17 +7,28 @@ imports them all, so none may import scikit-learn.
 from typing import NamedTuple
 
 from labelcost.methods.auto.members.forest import Trees
+from labelcost.methods.auto.members.given import Given
 from labelcost.methods.auto.members.kernel import Kernel
 from labelcost.methods.auto.members.linear import Linear
 from labelcost.methods.auto.members.member import Recipe
 from labelcost.methods.auto.members.network import Networks
 
+GIVEN = {"scores": Given(name="fine-tuned"), "likeness": Given(name="names", is_hint=True)}
+
 
 class Plan(NamedTuple):
-    """The last recipe is for the forest, which the label sets come from."""
+    """`recipes` end with the forest, which gives the label sets, and whose many short jobs keep all threads busy.
+
+    An embedding beside other features is not seen by those, and gets the members `on_embedding`.
+    """
 
     n_folds: int
     recipes: tuple[Recipe, ...]
+    on_embedding: tuple[Recipe, ...]
+
+    def on(self, holds: str) -> tuple[Recipe, ...]:
+        """The recipes for a block that is set aside."""
+        return self.on_embedding if holds == "embedding" else (GIVEN[holds],)
 
 
 class Effort(NamedTuple):
@@ -26,27 +37,38 @@ class Effort(NamedTuple):
 
 
 _LINEAR, _FOCUSED, _PLAIN = Linear(on_view=True), Linear(focused=True), Linear()
-_BEST = _LINEAR, _FOCUSED, _PLAIN, Networks(repeats=2)
+_FAST = Kernel(sharpness=1, n_landmarks=600), _PLAIN
+_NORMAL = Kernel(sharpness=1), _PLAIN, Networks()
+
+
+def _best(*sharpnesses: float) -> tuple[Recipe, ...]:
+    kernels = (Kernel(sharpness=sharpness, n_landmarks=3500) for sharpness in sharpnesses)
+    return *kernels, _LINEAR, _FOCUSED, _PLAIN, Networks(repeats=2)
+
 
 EFFORTS = {
     "fast": Effort(
-        few_rows=Plan(n_folds=3, recipes=(Kernel(sharpness=2, n_landmarks=600), _FOCUSED, Trees(n_trees=60))),
-        many_rows=Plan(n_folds=3, recipes=(Kernel(sharpness=1.5, n_landmarks=600), _FOCUSED, Trees(n_trees=20))),
+        few_rows=Plan(
+            n_folds=3, recipes=(Kernel(sharpness=2, n_landmarks=600), _FOCUSED, Trees(n_trees=60)), on_embedding=_FAST
+        ),
+        many_rows=Plan(
+            n_folds=3, recipes=(Kernel(sharpness=1.5, n_landmarks=600), _FOCUSED, Trees(n_trees=20)), on_embedding=_FAST
+        ),
     ),
     "normal": Effort(
         few_rows=Plan(
             n_folds=5,
             recipes=(Kernel(sharpness=1), Kernel(sharpness=3), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=300)),
-        ),
-        many_rows=Plan(n_folds=3, recipes=(Kernel(sharpness=1.5), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=100))),
-    ),
-    "best": Effort(
-        few_rows=Plan(
-            n_folds=10,
-            recipes=(*(Kernel(sharpness=s, n_landmarks=3500) for s in (0.5, 2, 6)), *_BEST, Trees(n_trees=1000)),
+            on_embedding=_NORMAL,
         ),
         many_rows=Plan(
-            n_folds=5, recipes=(*(Kernel(sharpness=s, n_landmarks=3500) for s in (1, 3)), *_BEST, Trees(n_trees=300))
+            n_folds=3,
+            recipes=(Kernel(sharpness=1.5), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=100)),
+            on_embedding=_NORMAL,
         ),
+    ),
+    "best": Effort(
+        few_rows=Plan(n_folds=10, recipes=(*_best(0.5, 2, 6), Trees(n_trees=1000)), on_embedding=_NORMAL),
+        many_rows=Plan(n_folds=5, recipes=(*_best(1, 3), Trees(n_trees=300)), on_embedding=_NORMAL),
     ),
 }

@@ -1,28 +1,39 @@
 """A forest whose leaves hold label sets, held out by the trees that did not see a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.learners.forest.forest import Forest, grow_forest
+from labelcost.costs.labels import distinct_sets
+from labelcost.learners.forest.forest import Forest, Tree, joined_trees, tree_grower
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
 from labelcost.threads import row_chunks, run_jobs
+
+_WEIGHT_OF_A_GUESS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class ForestMember(Member, kind="models.forest_member"):
-    """The groups in the leaves of `forest` are the label `sets` (groups, K) of training, in CSR."""
+    """The groups in the leaves of `forest` are the label `sets` (groups, K) of training, in CSR.
+
+    `unknown` is 1 at the cells of `sets` that were guessed, which count for little in the member's own outputs.
+    """
 
     forest: Forest
     sets: Matrix
+    unknown: Matrix = None
 
     def __post_init__(self) -> None:
         fits = sparse.issparse(self.sets) and self.sets.shape[0] == self.forest.leaves.shape[1]
         self.require(fits, "its leaves hold other sets")
         self.require((self.sets.data == 1).all() and self.sets.has_canonical_format, "its sets are not sets")
+        if self.unknown is not None:
+            fits = sparse.issparse(self.unknown) and self.unknown.shape == self.sets.shape
+            self.require(fits and (self.unknown.data == 1).all() and self.unknown.has_canonical_format, "stray cells")
 
     def shares(self, rows: Views) -> Matrix:
         if self not in rows.found:
@@ -36,30 +47,43 @@ class ForestMember(Member, kind="models.forest_member"):
         return self.marginals(self.shares(rows))
 
     def marginals(self, shares: Matrix) -> Array:
-        return (shares @ self._sets).toarray()
+        hits = (shares @ self._hits).toarray()
+        if self.unknown is None:
+            return hits
+        return hits / np.maximum(1 - (1 - _WEIGHT_OF_A_GUESS) * (shares @ self.unknown).toarray(), _WEIGHT_OF_A_GUESS)
 
     def log_odds(self, outputs: Array, prior: Array) -> Array:
         return np.log(outputs + 0.02 * np.minimum(1, 4 * np.sqrt(prior)) + 1e-3) - np.log(1.02 - np.minimum(outputs, 1))
 
     @cached_property
-    def _sets(self) -> Matrix:
-        return sparse.csr_matrix(self.sets, dtype=np.float32)
+    def _hits(self) -> Matrix:
+        sets = sparse.csr_matrix(self.sets, dtype=np.float32)
+        return sets if self.unknown is None else sets - (1 - _WEIGHT_OF_A_GUESS) * sets.multiply(self.unknown)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trees(Recipe):
+    work = 2
     n_trees: int
 
-    def jobs(self, lesson: Lesson) -> tuple[()]:
-        """None, since a forest has threads of its own."""
-        return ()
-
-    def joined(self, lesson: Lesson, results: list[None]) -> Fitted:
-        task, points, (sets, which) = lesson.task, lesson.rows.plain, lesson.task.label_sets
-        forest, left_out = grow_forest(
-            points, which, sets, task.weights, n_trees=self.n_trees, seed=task.seed, n_jobs=task.n_jobs
+    def jobs(self, lesson: Lesson) -> list[Callable[[], Tree]]:
+        task, (firsts, groups) = lesson.task, _groups(lesson)
+        grow = tree_grower(
+            lesson.rows.plain, groups, lesson.targets[firsts], task.weights, seed=task.seed, units=task.units
         )
-        member = ForestMember("forest", forest, sparse.csr_matrix(sets))
+
+        def job(number: int) -> Tree:
+            tree = grow(number)
+            lesson.advance(1 / self.n_trees)
+            return tree
+
+        return [partial(job, number) for number in range(self.n_trees)]
+
+    def joined(self, lesson: Lesson, results: list[Tree]) -> Fitted:
+        task, points, (firsts, _) = lesson.task, lesson.rows.plain, _groups(lesson)
+        forest, left_out = joined_trees(results, sum(points.widths))
+        unknown = None if task.known is None else sparse.csr_matrix(~task.known[firsts], dtype=np.int8)
+        member = ForestMember("forest", forest, sparse.csr_matrix(lesson.completed[firsts]), unknown)
 
         def chunk(rows: slice) -> tuple[Array, Matrix]:
             shares = forest.shares(points.take(rows), left_out[rows])
@@ -67,3 +91,10 @@ class Trees(Recipe):
 
         marginals, shares = zip(*run_jobs(chunk, row_chunks(lesson.n_judged, 1024), task.n_jobs), strict=True)
         return Fitted(member, np.vstack(marginals), sparse.vstack(shares, format="csr"))
+
+
+def _groups(lesson: Lesson) -> tuple[Array, Array]:
+    """Rows are of one group if they have the same labels and the same unknown cells. One row of each, and all rows'."""
+    known = lesson.task.known
+    groups = distinct_sets(lesson.completed if known is None else np.hstack([lesson.completed, known]))[1]
+    return np.unique(groups, return_index=True)[1], groups

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.learners.linear.rough_logistic import fit_logistic
-from labelcost.learners.losses import Logistic
+from labelcost.learners.unknown import known_in, log_loss
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
 
 _ROWS_TO_CHOOSE_C = 300
@@ -39,26 +39,34 @@ class Linear(Recipe):
     def fit(self, lesson: Lesson) -> Fitted:
         task, points = lesson.task, lesson.rows.viewed if self.on_view else lesson.rows.plain
         usual_C = (2.5 if self.focused else 5.0) / max(float(points.squared_norms.mean()), 1e-12)
+        left = 1.0
 
         def fit(rows: Array | slice, step: int) -> Array:
-            return fit_logistic(points.take(rows), task.Y[rows], task.weights[rows], usual_C * 3.0**step, self.focused)
+            C, known = usual_C * 3.0**step, known_in(task.known, rows)
+            return fit_logistic(points.take(rows), task.Y[rows], task.weights[rows], C, self.focused, known)
 
         @cache
         def outputs(fold: int, step: int) -> Array:
+            nonlocal left
             train, held = lesson.folds[fold]
-            return np.clip(points.take(held).times(fit(train, step)), -9, 9).astype(np.float32)
+            weights = fit(train, step)
+            lesson.advance(left / 5)  # How many fits it will take is not known yet.
+            left -= left / 5
+            return np.clip(points.take(held).times(weights), -9, 9).astype(np.float32)
 
         def loss(step: int) -> float:
             total, n_rows = 0.0, 0
             for fold, (_, held) in enumerate(lesson.folds):
                 if n_rows < _ROWS_TO_CHOOSE_C:
-                    of_fold = Logistic(task.Y[held, None].astype(np.float32), task.weights[held])
-                    total, n_rows = total + of_fold.value(outputs(fold, step)[:, None]).sum(), n_rows + len(held)
+                    total += log_loss(outputs(fold, step), task.Y[held], task.weights[held], known_in(task.known, held))
+                    n_rows += len(held)
             return total
 
         step, direction = (1, 1) if loss(1) < loss(0) else (0, -1)
         while abs(step) < _MOST_STEPS and loss(step + direction) < loss(step):
             step += direction
+        held_out = lesson.gathered([outputs(fold, step) for fold in range(len(lesson.folds))])
         name = "focused linear" if self.focused else "linear" if self.on_view else "plain linear"
         member = LinearMember(name, self.on_view, np.ascontiguousarray(fit(slice(None), step)))
-        return Fitted(member, lesson.gathered([outputs(fold, step) for fold in range(len(lesson.folds))]))
+        lesson.advance(left)
+        return Fitted(member, held_out)

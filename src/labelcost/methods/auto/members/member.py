@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from labelcost.methods.base.task import Task
 from labelcost.parts import Part
 
 Widths = tuple[int, int]
+Jobs = Sequence[Callable[[], Any]]
 _SUREST = 10  # In log odds. Beyond it, one member's confidence would drown the others.
 
 
@@ -41,13 +42,20 @@ class Member(Part):
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """The rows to learn from, in random order. The first `n_judged` weigh the members, and `n_priced` the whole."""
+    """The rows to learn from, in random order. The first `n_judged` weigh the members, and `n_priced` the whole.
+
+    For members that cannot skip an unknown cell, `targets` hold its probability, and `completed` a 0 or 1 drawn with
+    that probability. A recipe tells `advance` each share of its work as that gets done.
+    """
 
     task: Task
     rows: Views
+    targets: Array
+    completed: Array
     folds: list[tuple[Array, Array]]
     n_judged: int
     n_priced: int
+    advance: Callable[[float], None] = lambda share: None
 
     @property
     def capacity(self) -> int:
@@ -63,20 +71,26 @@ class Lesson:
 
 
 class Fitted(NamedTuple):
-    """`held_out` are outputs for the judged rows, each made without that row. A forest adds the priced rows' shares."""
+    """`held_out` are outputs for the judged rows, each made without that row. A forest adds the priced rows' `shares`.
+
+    A member that `is_hint` predicts nothing alone, and can only add to the others.
+    """
 
     member: Member
     held_out: Array
     shares: Matrix = None
+    is_hint: bool = False
 
 
 class Recipe:
     """Define `fit`, or else `jobs` that can run side by side and `joined` to make one member of their results."""
 
+    work: ClassVar[float] = 1  # Roughly its time beside the others', for the estimate of the time that is left.
+
     def fit(self, lesson: Lesson) -> Fitted:
         raise NotImplementedError
 
-    def jobs(self, lesson: Lesson) -> Sequence[Callable[[], Any]]:
+    def jobs(self, lesson: Lesson) -> Jobs:
         return [lambda: self.fit(lesson)]
 
     def joined(self, lesson: Lesson, results: list[Any]) -> Fitted:

@@ -36,6 +36,7 @@ class NetworkMember(Member, kind="models.network_member"):
 
 @dataclass(frozen=True, kw_only=True)
 class Networks(Recipe):
+    work = 2
     repeats: int = 1
 
     def jobs(self, lesson: Lesson) -> list[Callable[[], tuple[Network, Array]]]:
@@ -43,9 +44,10 @@ class Networks(Recipe):
         width = 256 * lesson.capacity if sum(points.widths) <= _MOST_COLUMNS_IF_WIDE else 128
 
         def fit(repeat: int, fold: int) -> tuple[Network, Array]:
-            train, held = lesson.folds[fold]
-            network = fit_network(points, task.Y, task.weights, train, held, width, task.seed + 100 * repeat + fold)
+            (train, held), seed = lesson.folds[fold], task.seed + 100 * repeat + fold
+            network = fit_network(points, task.Y, task.weights, train, held, width, seed, task.known)
             outputs = [network.log_odds(points.take(held[rows])) for rows in row_chunks(len(held), 4096)]
+            lesson.advance(1 / self.repeats / len(lesson.folds))
             return network, np.vstack(outputs, dtype=np.float32)
 
         return [partial(fit, repeat, fold) for repeat in range(self.repeats) for fold in range(len(lesson.folds))]
