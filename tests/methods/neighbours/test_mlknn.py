@@ -3,7 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import labelcost as lc
+from labelcost.methods.neighbours import estimator
 from tests.methods.standardised import X_NEW, X, Y
+from tests.synthetic import problem
 
 K = 7
 COPIES = np.random.default_rng(0).choice([1, 1, 2, 3, 4, 6], len(X))
@@ -56,3 +58,12 @@ def test_a_label_s_neighbours_are_the_nearest_rows_that_know_it(tmp_path):
     gappy = np.where(np.random.default_rng(0).random(Y.shape) < [1, 0.8, 0.5, 0.2], Y, np.nan)
     lc.save(lc.MLkNN(n_neighbors=K).fit(X, gappy), tmp_path / "model.lcm")
     assert lc.load(tmp_path / "model.lcm").predict_proba(X_NEW) == pytest.approx(literal(X, gappy))
+
+
+def test_the_counts_of_some_rows_say_nearly_what_those_of_all_do(monkeypatch):
+    features, labels = problem(3000, 4)
+    of_all = lc.MLkNN().fit(features, labels).predict_proba(features[:300])
+    monkeypatch.setattr(estimator, "_MOST_ROWS_COUNTED", 1000)
+    order = np.argsort(labels[:, 0])
+    of_some = lc.MLkNN().fit(features[order], labels[order]).predict_proba(features[:300])
+    assert 0 < np.abs(of_some - of_all).mean() < 0.03

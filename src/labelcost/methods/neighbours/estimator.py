@@ -16,13 +16,15 @@ from labelcost.methods.neighbours.model import NeighbourCounts
 from labelcost.progress import track
 from labelcost.threads import row_chunks, run_jobs
 
+_MOST_ROWS_COUNTED = 12_000  # Each is compared with every row, so without a limit time grows with their square.
 _MOST_COPIES_ON_AVERAGE = 4  # Larger weights are amounts, which as copies would leave each row one neighbour.
 
 
 class MLkNN(DistributionEstimator):
     """Zhang and Zhou (2007): each label's probability, given how many of a row's nearest rows have it.
 
-    In training, a row does not count its near copies or the rows of its group.
+    In training, a row does not count its near copies or the rows of its group. Of more than 12,000 rows, that
+    many count their neighbours.
 
     Parameters
     ----------
@@ -97,11 +99,12 @@ class MLkNN(DistributionEstimator):
             weights = np.repeat(task.weights[rows], task.n_labels) * (task.known is None or task.known[rows].ravel())
             return np.bincount(cells.ravel(), weights, 2 * (k + 1) * task.n_labels).reshape(2, k + 1, -1)
 
-        chunks = row_chunks(task.n_rows, rows_at_once(task.n_rows))
+        chunks = row_chunks(min(task.n_rows, _MOST_ROWS_COUNTED), rows_at_once(task.n_rows))  # The rows are shuffled.
         found = run_jobs(count, chunks, task.n_jobs)
-        counts = reduce(np.add, track(found, "Finding neighbours", task.verbose, len(chunks)))
-        totals = counts.sum(axis=1, keepdims=True)
-        joint = (smoothing + totals) * (smoothing + counts) / (smoothing * (k + 1) + totals)
+        counts = smoothing + reduce(np.add, track(found, "Finding neighbours", task.verbose, len(chunks)))
+        present = task.weights @ task.Y
+        absent = (task.weights.sum() if task.known is None else task.weights @ task.known) - present
+        joint = (smoothing + np.maximum([absent, present], 0))[:, None] * counts / counts.sum(axis=1, keepdims=True)
         posterior = np.where(task.fixed, task.fixed > 0, joint[1] / joint.sum(axis=0))
         return NeighbourCounts(task.inputs.scaling, points, task.Y, posterior, copies, task.known)
 
