@@ -44,7 +44,7 @@ def test_a_chain_rolls_through_an_unknown_cell_with_its_own_decision(estimator, 
     assert model.predict_proba(X_NEW) == pytest.approx(joint @ sets, abs=tolerance)
 
 
-@pytest.mark.parametrize("name", ["br", "cc", "ecc", "pcc"])
+@pytest.mark.parametrize("name", ["br", "cc", "cc-p", "ecc", "pcc"])
 def test_half_of_the_cells_are_worth_much_more_than_the_few_whole_rows(name):
     features, labels = problem(900, 6)
     gappy = np.where(np.random.default_rng(0).random((400, 6)) < 0.5, labels[:400], np.nan)

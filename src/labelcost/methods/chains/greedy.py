@@ -62,6 +62,8 @@ class ClassifierChain(LearnerMixin, Estimator):
     [[1, 0, 0], [0, 1, 1]]
     """
 
+    learns_from_known_cells = True
+
     def __init__(
         self,
         *,
@@ -84,10 +86,6 @@ class ClassifierChain(LearnerMixin, Estimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    @property
-    def learns_from_known_cells(self) -> bool:  # type: ignore[override]
-        return self.train_on == "true"
 
     def _fit(self, task: Task) -> Model:
         order, train_on = label_order(self.order, task), one_of("train_on", self.train_on, ("true", "predicted"))
