@@ -81,14 +81,7 @@ class Blend(DistributionModel, kind="models.blend"):
     def joined(self, probabilities: Array, shares: Matrix, cost: Cost | None) -> Distribution:
         """The distribution with these marginals, given the forest's `shares` of the training sets."""
         marginals = np.where(self.fixed, self.fixed > 0, probabilities.astype(np.float64))
-        if cost is None or _is_sum_over_labels(cost):
-            return Marginals(marginals)
-        sure = np.clip(marginals, 1e-12, 1 - 1e-12)
-        drawn = sample_paths(np.log(sure / (1 - sure)), np.zeros((0, LANES), np.float32), self.thresholds)
-        # Each label alone, so that one too unlikely to be drawn can still be given its probability.
-        alone = sparse.identity(self.n_labels, np.int8, "csr"), sparse.csr_matrix(sure / sure.sum(axis=1)[:, None])
-        parts = [WeightedSets(self._forest.sets, shares.astype(np.float64)), WeightedSets(*drawn), WeightedSets(*alone)]
-        return tilted(WeightedSets.mix(parts, [1 - self.novelty, self.novelty, 1e-3]), marginals)
+        return with_marginals(self._forest.sets, shares, marginals, self.novelty, self.thresholds, cost)
 
     @property
     def _all_members(self) -> tuple[Member, ...]:
@@ -100,6 +93,20 @@ class Blend(DistributionModel, kind="models.blend"):
         self.require(isinstance(last, ForestMember), "its last member is not a forest")
         assert isinstance(last, ForestMember)
         return last
+
+
+def with_marginals(
+    sets: Matrix, shares: Matrix, marginals: Array, novelty: float, thresholds: Array, cost: Cost | None
+) -> Distribution:
+    """Each row's `shares` of the `sets`, beside sets drawn label by label, reweighted to have the `marginals`."""
+    if cost is None or _is_sum_over_labels(cost):
+        return Marginals(marginals)
+    sure = np.clip(marginals, 1e-12, 1 - 1e-12)
+    drawn = sample_paths(np.log(sure / (1 - sure)), np.zeros((0, LANES), np.float32), thresholds)
+    # Each label alone, so that one too unlikely to be drawn can still be given its probability.
+    alone = sparse.identity(sets.shape[1], np.int8, "csr"), sparse.csr_matrix(sure / sure.sum(axis=1)[:, None])
+    parts = [WeightedSets(sets, shares.astype(np.float64)), WeightedSets(*drawn), WeightedSets(*alone)]
+    return tilted(WeightedSets.mix(parts, [1 - novelty, novelty, 1e-3]), marginals)
 
 
 def _is_sum_over_labels(cost: Cost) -> bool:

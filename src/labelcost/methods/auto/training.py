@@ -33,13 +33,12 @@ _DRAWN_SETS = 128
 def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     """The model, its cost on rows that its members did not learn from, and the number of those rows."""
     task = replace(task, weights=task.weights / task.weights.mean())
-    plan, (inputs, apart) = effort.few_rows if task.n_rows <= _FEW_ROWS else effort.many_rows, set_aside(task.inputs)
+    plan, n_parts = (effort.few_rows, 3) if task.n_rows <= _FEW_ROWS else (effort.many_rows, 2)
+    inputs, apart = set_aside(task.inputs)
     view = fit_view(inputs)
     lesson = _lesson(task, Views(inputs.points, view.points(inputs.X)), plan.n_folds)
     courses = [(replace(lesson, rows=aside.views(task.X)), plan.on(block.holds)) for block, aside in apart]
-    teams, stacker, probabilities = weigh(
-        lesson, _fit_teams([(lesson, plan.recipes), *courses]), task.n_rows <= _FEW_ROWS
-    )
+    teams, stacker, probabilities = weigh(lesson, _fit_teams([(lesson, plan.recipes), *courses]), n_parts)
 
     asides = tuple(
         replace(aside, members=tuple(replace(one.member, name=f"{one.member.name} on {block.column}") for one in team))

@@ -14,10 +14,10 @@ from labelcost.threads import row_chunks, run_jobs
 _LEAST_SHARE = 0.1  # A team that earns less adds more noise than it adds knowledge.
 
 
-def weigh(lesson: Lesson, teams: list[list[Fitted]], by_thirds: bool) -> tuple[list[list[Fitted]], Stacker, Array]:
+def weigh(lesson: Lesson, teams: list[list[Fitted]], n_parts: int) -> tuple[list[list[Fitted]], Stacker, Array]:
     """The teams, with those of no use but the first emptied; their stacker; and the judged rows' probabilities.
 
-    On few rows the stacker flatters itself, so `by_thirds` gives each third of them one that did not see it.
+    A stacker flatters itself, so each of `n_parts` of those rows gets its probabilities from one that did not see it.
     """
     task, judged = lesson.task, slice(lesson.n_judged)
     units = np.arange(task.n_rows) if task.units is None else task.units
@@ -30,19 +30,15 @@ def weigh(lesson: Lesson, teams: list[list[Fitted]], by_thirds: bool) -> tuple[l
     if not kept.all():
         evidence = evidence._replace(log_odds=log_odds[np.repeat(kept, [len(team) for team in teams])])
     stacker = fit_stacker(evidence, prior, trust, task.n_jobs)
+    probabilities, parts = np.zeros(own.shape, np.float32), np.unique(units[judged], return_inverse=True)[1] % n_parts
 
-    probabilities, thirds = np.zeros(own.shape, dtype=np.float32), np.unique(units[judged], return_inverse=True)[1] % 3
+    def fill(part: int) -> None:
+        other = fit_stacker(evidence.of(parts != part), prior, trust, task.n_jobs) if parts.any() else stacker
+        rows = np.flatnonzero(parts == part)
+        for chunk in row_chunks(len(rows), 2**17 // task.n_labels):
+            probabilities[rows[chunk]] = other.probabilities(evidence.log_odds[:, rows[chunk]], own[rows[chunk]])
 
-    def fill(rows: Array | slice, by: Stacker) -> None:
-        probabilities[rows] = by.probabilities(evidence.log_odds[:, rows], own[rows])
-
-    def fill_third(third: int) -> None:
-        fill(thirds == third, fit_stacker(evidence.of(thirds != third), prior, trust, task.n_jobs))
-
-    if by_thirds and thirds.any():
-        list(run_jobs(fill_third, np.unique(thirds), task.n_jobs))
-    else:
-        list(run_jobs(lambda rows: fill(rows, stacker), row_chunks(len(own), 2**17 // task.n_labels), task.n_jobs))
+    list(run_jobs(fill, np.unique(parts), task.n_jobs))
     return [team if keep else [] for team, keep in zip(teams, kept, strict=True)], stacker, probabilities
 
 
