@@ -1,17 +1,45 @@
 import numpy as np
 import pytest
 
-from labelcost.learners.inputs import Inputs
+import labelcost as lc
+from labelcost.methods.base.task import Task
 from labelcost.methods.embedding.blend import fit_nonlinear
 
 RNG = np.random.default_rng(0)
-X = RNG.standard_normal((300, 12))
+X, WORDS = RNG.standard_normal((300, 12)), (RNG.random((300, 400)) < 0.1).astype(float)
+PLANE = X @ RNG.standard_normal((12, 2))
 
 
-@pytest.mark.parametrize(
-    ("targets", "better"), [(np.sign(X[:, :1]), 0), (X @ RNG.standard_normal((12, 2)), 1)], ids=["step", "plane"]
-)
-def test_the_member_that_does_better_on_new_rows_has_the_larger_share(targets, better):
-    blend = fit_nonlinear("blend", Inputs(X[:200], np.ones(200)), targets[:200], 0, None, False)
-    errors = [np.square(member.outputs(X[200:]) - targets[200:]).mean() for member in blend.members]
-    assert np.argmin(errors) == better and blend.shares[better] > 0.6 and blend.shares.sum() == pytest.approx(1)
+def blend(X, targets, units=None):
+    task = Task(X, np.zeros((len(X), 1), np.int8), np.ones(len(X)), lc.get_cost("f1"), None, 0, units=units)
+    return fit_nonlinear("blend", task, targets)
+
+
+def errors(regressors, X, targets):
+    return [np.square(regressor.outputs(X) - targets).mean() for regressor in regressors]
+
+
+@pytest.mark.parametrize(("targets", "worst"), [(np.sign(X[:, :1]), 1), (PLANE, 0)], ids=["step", "plane"])
+def test_the_member_that_does_worst_on_new_rows_has_a_small_share(targets, worst):
+    fitted = blend(X[:200], targets[:200])
+    assert np.argmax(errors(fitted.members, X[200:], targets[200:])) == worst
+    assert fitted.shares[worst] < 0.2 * fitted.shares.sum()
+
+
+def test_the_blend_is_stretched_about_the_targets_mean():
+    outputs = blend(X[:200], PLANE[:200] + 50).outputs(X[:200])
+    assert outputs.mean(axis=0) == pytest.approx(PLANE[:200].mean(axis=0) + 50, abs=0.1)
+
+
+@pytest.mark.parametrize("features", [WORDS, np.hstack([X, RNG.standard_normal((300, 60))])], ids=["words", "table"])
+def test_the_focused_kernel_finds_the_few_features_that_decide(features):
+    _, *kernels = blend(features[:200], features[:200, :3]).members
+    plain, focused = errors(kernels, features[200:], features[200:, :3])
+    assert focused < plain / 2
+
+
+def test_copies_in_one_unit_do_not_earn_their_member_a_share():
+    units, targets = np.arange(80).repeat(4), np.sign(X[:80, :1]) + RNG.normal(0, 0.5, (80, 1))
+    copies = X[units] + RNG.normal(0, 0.01, (320, 12))
+    clean, together, apart = blend(X[:80], targets), blend(copies, targets[units], units), blend(copies, targets[units])
+    assert np.abs(together.shares - clean.shares).max() < np.abs(apart.shares - clean.shares).max() / 2

@@ -98,3 +98,15 @@ def test_a_doubtful_label_goes_to_its_cheap_side(monkeypatch, learner, cost, che
     assert (model.predict([[0]]) == cheapest).all() and bool(trials) == (learner == "linear")
     for trial in trials:  # The models that chose C.
         assert (replace(model.predictor_, model=trial).predict(np.zeros((1, 1))) == cheapest).all()
+
+
+def test_where_sets_seldom_recur_the_answer_is_nearly_the_cheapest_of_all_sets():
+    chances = np.linspace(0.05, 0.6, 30)
+    Y, X = (np.random.default_rng(0).random((2200, 30)) < chances).astype(int), np.zeros((200, 1))
+    default, seen = (
+        lc.CLEMS(candidates=candidates, random_state=0).fit(X, Y[:200]).predict(X[:1]) for candidates in (None, "seen")
+    )
+    costs = (
+        lc.get_cost("f1").pairwise(Y[200:], np.vstack([default, seen, np.triu(np.ones((30, 30), int))])).mean(axis=0)
+    )
+    assert (seen == Y[:200]).all(axis=1).any() and costs[0] < costs[2:].min() + 0.01 < costs[1] - 0.01

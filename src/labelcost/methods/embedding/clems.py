@@ -8,20 +8,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from labelcost.arrays import Array, Seed
-from labelcost.costs import CostLike, FormulaCost, Rules
-from labelcost.costs.labels import distinct_sets, label_matrix
-from labelcost.decision import Decider, Marginals
-from labelcost.decision.distributions import all_sets
-from labelcost.errors import InputError
+from labelcost.costs import CostLike, Rules
+from labelcost.costs.labels import distinct_sets
 from labelcost.learners.scorer import Scorer
 from labelcost.methods.base.model import Model
-from labelcost.methods.base.parameters import number, one_of, whole_number
+from labelcost.methods.base.parameters import number, whole_number
 from labelcost.methods.base.task import Task
+from labelcost.methods.embedding.candidates import more_candidates
 from labelcost.methods.embedding.coding import CodingEstimator, EncodedRows
 from labelcost.methods.embedding.mds import embed
 from labelcost.methods.embedding.model import NearestSet
 
-_MOST_LABELS_FOR_ALL = 14  # 16,384 sets to place.
 _ROWS_FOR_ERRORS = 500  # Enough for a mean, and quick to predict.
 
 
@@ -48,8 +45,10 @@ class CLEMS(CodingEstimator):
         Rules that every predicted set obeys.
     n_components : int, optional
         The dimension of the embedding; by default the number of labels, up to 64.
-    candidates : array-like of shape (sets, K) or "all", optional
-        Sets that may be predicted besides those of the training rows. "all" takes up to 14 labels.
+    candidates : array-like of shape (sets, K), "all" or "seen", optional
+        Sets that may be predicted besides those of the training rows. "all" takes up to 14 labels, and "seen" adds
+        none, as in the paper. By default, if there are more labels and most rows have a set of their own, the cheapest
+        answers to groups of similar sets are added.
     max_iter : int, default=300
         The most steps of scaling.
     tol : float, default=1e-6
@@ -125,7 +124,7 @@ class CLEMS(CodingEstimator):
         return model
 
     def _encode(self, task: Task) -> _EmbeddedRows:
-        sets, which = distinct_sets(np.vstack([task.Y, *self._more_candidates(task)]))
+        sets, which = distinct_sets(np.vstack([task.Y, *more_candidates(self.candidates, task)]))
         which = which[: task.n_rows]
         dimension = min(task.n_labels, 64) if self.n_components is None else self.n_components
         embedding = embed(
@@ -141,24 +140,6 @@ class CLEMS(CodingEstimator):
         )
         # Truth points, not prediction points: the cost bound holds only this way round.
         return _EmbeddedRows(NearestSet(embedding.prediction, sets), embedding.truth[which], which, embedding.stress)
-
-    def _more_candidates(self, task: Task) -> list[Array]:
-        more = []
-        if isinstance(self.candidates, str):
-            one_of("candidates", self.candidates, ("all",))
-            if task.n_labels > _MOST_LABELS_FOR_ALL:
-                raise InputError(
-                    f'candidates="all" takes at most {_MOST_LABELS_FOR_ALL} labels. Give a matrix of sets.'
-                )
-            more.append(all_sets(task.n_labels))
-        elif self.candidates is not None:
-            more.append(label_matrix(self.candidates, "candidates"))
-            if more[0].shape[1] != task.n_labels:
-                raise InputError(f"candidates has {more[0].shape[1]} columns, but there are {task.n_labels} labels.")
-        if task.rules:  # The legal set nearest to each training set.
-            nearest_legal = Decider(FormulaCost("hamming", label_names=task.cost.label_names), task.rules)
-            more.append(nearest_legal.decide(Marginals(0.8 * task.label_sets[0] + 0.2 * task.Y.mean(axis=0))).labels)
-        return more
 
 
 def _bound_terms(regressor: Scorer, task: Task, embedded: _EmbeddedRows) -> tuple[float, float]:

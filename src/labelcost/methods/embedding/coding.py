@@ -35,7 +35,7 @@ class CodingEstimator(LearnerMixin, Estimator):
     def _learn(self, task: Task, encode: Callable[[Task], EncodedRows]) -> CodedLabels:
         if one_of("learner", self.learner, ("linear", *LEARNERS)) != "linear" and self.estimator is None:
             self.C_, targets = None, encode(task).targets
-            regressor = fit_nonlinear(self.learner, task.inputs, targets, task.seed, task.n_jobs, task.verbose)
+            regressor = fit_nonlinear(self.learner, task, targets)
             return CodedLabels(regressor, encode(task).code, task.fixed)
 
         def fit(train: Task, learner: Learner) -> CodedLabels:

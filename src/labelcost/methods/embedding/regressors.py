@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.learners.forest.forest import Forest
 from labelcost.learners.kernel import KernelRidge
+from labelcost.learners.points import Points
 from labelcost.learners.scaling import Scaling
 from labelcost.learners.scorer import Scorer
 from labelcost.learners.view import View
@@ -38,13 +40,17 @@ class ForestRegressor(Scorer, kind="learners.forest_regressor"):
 
 @dataclass(frozen=True, eq=False)
 class KernelRegressor(Scorer, kind="learners.kernel_regressor"):
-    """A kernel `ridge` on the points of `view`."""
+    """A kernel `ridge` on the points of `view`, whose dense and then sparse features are weighted by `focus`."""
 
     view: View
     ridge: KernelRidge
+    focus: Array | None = None
 
     def __post_init__(self) -> None:
         self.require(self.ridge.landmarks.widths == self.view.scaling.widths, "its landmarks have other features")
+        if self.focus is not None:
+            self.require_array("focus", np.float32, self.n_features)
+            self.require((self.focus > 0).all(), "a feature has no weight")
 
     @property
     def n_features(self) -> int:
@@ -55,19 +61,22 @@ class KernelRegressor(Scorer, kind="learners.kernel_regressor"):
         return int(self.ridge.coefficients.shape[1])
 
     def outputs(self, X: Matrix) -> Array:
-        return self.ridge.outputs(self.view.points(X))
+        return self.ridge.outputs(focused(self.view.points(X), self.focus))
 
 
 @dataclass(frozen=True, eq=False)
 class BlendedRegressor(Scorer, kind="learners.blended_regressor"):
-    """The outputs of `members`, weighted by `shares` and added."""
+    """The outputs of `members`, weighted by `shares` and added, plus the `offset` if any."""
 
     members: tuple[Scorer, ...]
     shares: Array
+    offset: Array | None = None
 
     def __post_init__(self) -> None:
         self.require_array("shares", np.float64, len(self.members))
         self.require(len({(member.n_features, member.n_outputs) for member in self.members}) == 1, "members differ")
+        if self.offset is not None:
+            self.require_array("offset", np.float64, self.n_outputs)
 
     @property
     def n_features(self) -> int:
@@ -78,4 +87,17 @@ class BlendedRegressor(Scorer, kind="learners.blended_regressor"):
         return self.members[0].n_outputs
 
     def outputs(self, X: Matrix) -> Array:
-        return np.tensordot(self.shares, [member.outputs(X) for member in self.members], 1)
+        blend = np.tensordot(self.shares, [member.outputs(X) for member in self.members], 1)
+        return blend if self.offset is None else blend + self.offset
+
+
+def focused(points: Points, focus: Array | None) -> Points:
+    """Each feature times its `focus`. The dense ones keep their mean weight, and a row's sparse ones their length."""
+    if focus is None:
+        return points
+    (of_dense, of_sparse), rest = np.split(focus, [points.widths[0]]), points.sparse
+    row, values = np.repeat(np.arange(len(points)), np.diff(rest.indptr)), rest.data * of_sparse[rest.indices]
+    before, after = (np.bincount(row, np.square(each), len(points)) for each in (rest.data, values))
+    values *= np.sqrt(before / np.maximum(after, 1e-30)).astype(np.float32)[row]
+    dense = points.dense * (of_dense * len(of_dense) ** 0.5 / np.linalg.norm(of_dense))
+    return Points(dense, sparse.csr_matrix((values, rest.indices, rest.indptr), rest.shape))
