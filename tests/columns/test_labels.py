@@ -69,7 +69,7 @@ def test_label_columns_give_the_same_however_written(write, yes, no, spec):
 def test_an_unknown_label_is_never_read_as_no(write, cell):
     path = write(f"n,a,b\n1,1,0\n2,{cell},1\n5,0,1\n")
     training = read_training(path, "a,b")
-    assert training.labels.cells.tolist() == [[1, 0], [-1, 1], [0, 1]] and "1 of 6 label cells" in training.notes[0]
+    assert training.labels.cells.tolist() == [[1, 0], [-1, 1], [0, 1]] and "1 of 6 label cells" in training.notes[-1]
     schema, _ = encoded(training)
     assert next(batches(schema, path, with_labels=True)).labels.complete.tolist() == [True, False, True]
 

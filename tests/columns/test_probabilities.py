@@ -1,8 +1,10 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from labelcost import InputError
 from labelcost.columns.probabilities import read_probabilities
+from labelcost.io.answers import Answers, write_answers
 from labelcost.io.options import ReadOptions
 
 
@@ -35,3 +37,31 @@ def test_a_first_row_of_numbers_is_not_taken_for_names(write):
         list(read_probabilities(path))
     (block,) = read_probabilities(path, ReadOptions(header=False, label_names=["a", "b"]))
     assert block.label_names == ["a", "b"] and len(block.probabilities) == 2
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.jsonl", "p.parquet"])
+@pytest.mark.parametrize("ids", [{}, {"shop": [0, 1]}])
+def test_what_predict_writes_is_read_back(tmp_path, name, ids):
+    P = np.array([[0.25, 1], [0, 0.5]])
+    written = Answers(ids, np.array([1, 2]), ["a", "p_b"], [["p_b"], []], P, [0.1, 0.2], [["a"], None], [0.3, None])
+    write_answers([written], str(tmp_path / name))
+    (chunk,) = read_probabilities(tmp_path / name)
+    assert (chunk.label_names, list(chunk.ids)) == (["a", "p_b"], list(ids) or ["row"])
+    assert (chunk.probabilities == P).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*totals")
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",0,1\n0,0.25,0.1\n1,0,0.5\n",
+        "Unnamed: 0,a,b\n0,0.25,0.1\n1,0,0.5\n",
+        "row,a,b\n1,0.25,0.1\n1,0,0.5\n",
+        "id,a,b\nx,0.25,0.1\ny,0,0.5\nTotal,0.25,0.6\nMean,0.125,0.3\n",
+        "id,a,b\nx,0.25,0.1\ny,0,0.5\n,0.25,0.6\n",
+        [{"id": "x", "a": 0.25, "b": 0.1}, {"id": "y", "a": 0, "b": 0.5}, {"id": "Total", "a": 0.25, "b": 0.6}],
+    ],
+)
+def test_an_index_and_totals_are_no_data(write, text):
+    (chunk,) = read_probabilities(write(text) if isinstance(text, str) else text)
+    assert chunk.probabilities.tolist() == [[0.25, 0.1], [0, 0.5]] and len(*chunk.ids.values()) == 2

@@ -1,7 +1,7 @@
 """A type that the source holds is kept, and settles what it can."""
 
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -56,3 +56,19 @@ def test_a_list_holds_whole_tags_and_a_null_among_lists_is_unknown(write):
     table = [{"n": 0.5, "tags": tags} for tags in (["a|b", "[c"], [], None)]
     for source in (table, pl.DataFrame(table), pd.DataFrame(table), write(json.dumps(table), "t.json")):
         assert label_sets(read_training(source, "tags")) == [{"a|b", "[c"}, set()]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_fields_of_an_object_are_columns_and_a_duration_is_seconds(source):
+    cells = [{"age": 1.5, "took": timedelta(minutes=2)}, None, {"age": 4.0, "took": timedelta(days=1)}]
+    values = read_training(source(rows(cells)), "tags").values
+    assert_allclose([values["x.age"], values["x.took"]], [[1.5, np.nan, 4], [120, np.nan, 86400]])
+
+
+def test_parquet_from_pandas_keeps_its_index_apart_its_categories_and_its_clock(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame(rows([10, 25, 10]), index=[9, 4, 7]).astype({"x": "category"})
+    frame.assign(at=pd.Timestamp("1970-01-02 06:00+05:30")).to_parquet(tmp_path / "t.parquet")
+    training = read_training(tmp_path / "t.parquet", "tags")
+    assert training.roles == {"x": "category", "tags": "labels", "at": "date", "__index_level_0__": "id"}
+    assert_allclose(training.values["at"], 1.25)

@@ -106,3 +106,18 @@ def test_a_missing_file_gets_a_suggestion(read, tmp_path):
     read(TEXT)
     with pytest.raises(InputError, match=r'Did you mean "d\.arff"'):
         read_dataset(tmp_path / "d.arf")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "1970-01-02T08:00:00.000+02:00"),
+        ("yyyy-MM-dd'T'HH:mmX", "1970-01-02T05:00-01"),
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Fri Jan 02 06:00:00 CET 1970"),
+        ("EEEE, d MMMM y h:m a", "Friday, 2 January 1970 6:0 AM"),
+        ("D ''yy H 'o''clock'", "2 '70 6 o'clock"),
+    ],
+)
+def test_date_patterns(read, pattern, text):
+    data = read(f'@relation "r: -C 1"\n@attribute y {{0,1}}\n@attribute d date "{pattern}"\n@data\n1,"{text}"\n')
+    assert data.X.tolist() == [[1.25]]

@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from labelcost import InputError, read_dataset
+from labelcost.features.reading import read_training
 
 
 @pytest.mark.parametrize("zero_based", [True, False])
@@ -38,3 +39,11 @@ def test_a_fault_is_refused_with_its_line_and_cause(tmp_path, text, message):
     (tmp_path / "d.svm").write_text(text)
     with pytest.raises(InputError, match=message):
         read_dataset(tmp_path / "d.svm")
+
+
+def test_a_query_id_is_an_id_that_can_group_the_rows(tmp_path):
+    X, Y = np.eye(3), np.array([[1, 0], [0, 0], [1, 1]])
+    dump_svmlight_file(X, Y, str(tmp_path / "d.txt"), multilabel=True, query_id=[8, 8, 3])
+    training = read_training(tmp_path / "d.txt", group="qid")
+    assert training.groups.tolist() == [0, 0, 1] and (training.Y == Y).all()
+    assert_allclose(training.encoded().X.toarray(), X)

@@ -52,6 +52,10 @@ TEXTS = {
     "trailing separators below the header": delimited([HEADER, *([*row, ""] for row in ROWS)]),
     "repeated header": delimited([HEADER, *ROWS[:5], HEADER, *ROWS[5:]]),
     "totals": CLEAN + "Total,,,,24909,\n",
+    "totals and means": CLEAN + "Total,0,0,0,24909,0\nAverage,,,,1037.9,\n",
+    "units": delimited([HEADER, ["", "", "", "", "EUR", ""], *ROWS]),
+    "questions": delimited([HEADER, ["Which?", "When was it?", "What?", "Plan?", "How much?", "Why?"], *ROWS]),
+    "qualtrics": delimited([HEADER, HEADER[::-1], ['{"ImportId":"QID1"}'] * 6, *ROWS]),
     "header spelling": delimited([["Ticket ID", "CREATED", " Text", "Plan ", "Amount", "Tags"], *ROWS]),
     "category case": delimited(with_column("plan", str.upper)),
     **{
@@ -180,3 +184,36 @@ def test_a_missing_extra_is_named(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r"pip install.*xlsx"):
         fitted(path)
+
+
+@pytest.mark.parametrize("separator", "\t,")
+def test_a_stray_quote_swallows_no_rows(write, separator):
+    texts = ["plain", '"opened here', "in between", 'about 12"', "last"]
+    rows = [["t", "n", "tags"], *([text, "1", "a"] for text in texts)]
+    training = read_training(write("\n".join(map(separator.join, rows))), "tags")
+    assert training.values["t"] == texts and "line 3" in training.notes[0]
+
+
+def test_merged_error_and_escaped_cells_of_a_workbook(write):
+    rows = [
+        ["Report"],
+        ["t", "n", "a", "b"],
+        ["one_x000D_\ntwo", 1.5, 1, 0],
+        ["x", 2.5, None, "#REF!"],
+        ["y", "#N/A", 0],
+    ]
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in ("A1:D1", "C3:C4", "C5:D5"):
+        book.active.merge_cells(cells)
+    book.save(path := write("", "t.xlsx"))
+    training = read_training(path, "a,b")
+    assert training.labels.cells.tolist() == [[1, 0], [1, -1], [0, 0]]
+    assert training.values["t"][0] == "one\ntwo" and training.roles["n"] == "number"
+
+
+def test_a_first_row_with_a_bad_number_is_no_row_of_units(write):
+    rows = [HEADER, [*ROWS[0][:4], "oops", ROWS[0][5]], *ROWS[1:]]
+    with pytest.raises(InputError, match='line 2, column "amount"'):
+        fitted(write(delimited(rows)))

@@ -15,8 +15,8 @@ COST_HELP = 'A name (f1, jaccard, hamming, rank, zero_one...), a formula such as
 labels_option = click.option(
     "--labels",
     metavar="SPEC",
-    help="The tag column; a list or pattern of 0/1 columns; a Mulan XML file; or 6 for the first six columns, -6 for "
-    "the last six.",
+    help="The tag column; a list, range (first..last) or pattern of 0/1 columns; a Mulan XML file; or 6 for the first "
+    "six columns, -6 for the last six.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed_option = click.option(
@@ -47,10 +47,22 @@ _READING = {
         "--role", "roles", multiple=True, metavar="COLUMN=ROLE", help="Override a column's role. May be repeated."
     ),
     "label_names": click.option("--label-names", metavar="FILE", help="Names for numbered tags, one a line."),
+    "label_values": click.option(
+        "--label-value",
+        "label_values",
+        multiple=True,
+        metavar="VALUE=MEANING",
+        help="What a label cell means: yes, no or unknown. VALUE may be blank. May be repeated.",
+    ),
+    "long": click.option("--long", metavar="ID_COLUMN", help="Rows with the same id are one row, with all their tags."),
+    "missing": click.option(
+        "--missing", multiple=True, metavar="TEXT", help="A cell that means: no value. May be repeated."
+    ),
 }
+_PAIRS = {"roles": ("--role", "COLUMN=ROLE", "category"), "label_values": ("--label-value", "VALUE=MEANING", "unknown")}
 FILE_FORM = ("header", "encoding", "separator", "decimal", "sheet", "skip_rows")
-FOR_PREDICTION = (*FILE_FORM, "date_order")
-FOR_EVALUATION = (*FOR_PREDICTION, "tag_separator")
+FOR_PREDICTION = (*FILE_FORM, "date_order", "long", "missing")
+FOR_EVALUATION = (*FOR_PREDICTION, "tag_separator", "label_values")
 FOR_TRAINING = tuple(_READING)
 
 
@@ -65,8 +77,8 @@ def reading_options(names: tuple[str, ...]) -> Callable[[Command], Command]:
             reading = {name: value for name, value in given.items() if value is not False and value not in (None, ())}
             if no_header:
                 reading["header"] = False
-            if "roles" in reading:
-                reading["roles"] = dict(map(_role, reading["roles"]))
+            for name in _PAIRS.keys() & reading.keys():
+                reading[name] = dict(_pair(text, *_PAIRS[name]) for text in reading[name])
             command(reading=reading, **arguments)
 
         for name in reversed(names):
@@ -76,8 +88,8 @@ def reading_options(names: tuple[str, ...]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _role(text: str) -> tuple[str, str]:
-    column, equals, role = text.rpartition("=")
+def _pair(text: str, flag: str, form: str, example: str) -> tuple[str, str]:
+    key, equals, value = text.rpartition("=")
     if not equals:
-        raise InputError(f'--role "{text}" is not of the form COLUMN=ROLE, such as --role "{text}=category".')
-    return column.strip(), role.strip()
+        raise InputError(f'{flag} "{text}" is not of the form {form}, such as {flag} "{text}={example}".')
+    return key.strip(), value.strip()

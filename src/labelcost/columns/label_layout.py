@@ -1,24 +1,20 @@
-"""Where a table keeps its labels, and what they are called."""
+"""Where a table keeps its labels, what they are called, and how they are written."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from labelcost.columns.checks import require_names
-from labelcost.columns.label_cells import (
-    FlagReader,
-    learn_tags,
-    looks_like_flags,
-    read_label_names,
-    read_tags,
-    tag_key,
-)
-from labelcost.columns.labels import Labels
-from labelcost.errors import InputError, listing
-from labelcost.io.cells import as_list, is_nan
-from labelcost.io.label_spec import LabelSpec, check_label_count, label_columns
+from labelcost.columns.flags import FlagReader, multi_hot
+from labelcost.columns.label_cells import TagCell, read_tags, tag_cells, tag_key
+from labelcost.columns.labels import UNKNOWN, Labels
+from labelcost.columns.long import gathered, united
+from labelcost.columns.numbers import spelling
+from labelcost.io.label_spec import LabelSpec, label_columns
 from labelcost.io.names import NameIndex
-from labelcost.io.options import ReadOptions
-from labelcost.io.table import Chunk, Column, Table
+from labelcost.io.options import LABEL_MEANINGS, ReadOptions
+from labelcost.io.table import Chunk, Column, Table, joined_chunks
 from labelcost.parts import Part
 
 
@@ -26,8 +22,9 @@ from labelcost.parts import Part
 class LabelLayout(Part, kind="features.labels"):
     """The labels' `names`, in order. With no `tag_column`, each label is a column of its own name.
 
-    Tags are split at `separators` and, unless `keep_case`, matched in any letter case. If `numbered`, the tag "3" is
-    the fourth name.
+    Tags are in that column and any `more_columns`. They are split at `separators` and, unless `keep_case`, matched in
+    any letter case. If `numbered`, the tag "3" is the fourth name; if `multi_hot`, a cell is a list of one flag a
+    label. `values` says which cells mean yes, no or unknown, "" being a blank. Rows with one id in `long` are one row.
     """
 
     names: tuple[str, ...]
@@ -35,75 +32,89 @@ class LabelLayout(Part, kind="features.labels"):
     separators: tuple[str, ...] = ()
     keep_case: bool = False
     numbered: bool = False
+    more_columns: tuple[str, ...] = ()
+    multi_hot: bool = False
+    values: dict[str, str] | None = None
+    long: str | None = None
 
     def __post_init__(self) -> None:
-        require_names(self, "names", "separators")
+        require_names(self, "names", "separators", "more_columns")
         self.require(self.names and all(self.separators), "no label, or an empty separator")
-        self.require(isinstance(self.tag_column, str | None), "tag_column is not a name")
+        self.require(all(isinstance(n, str | None) for n in (self.tag_column, self.long)), "a column is not a name")
+        self.require(isinstance(self.values, dict | None), "values is not a table")
+        self.require(all(each in LABEL_MEANINGS for each in (self.values or {}).values()), "a value has no meaning")
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.names if self.tag_column is None else (self.tag_column,)
+        return self.names if self.tag_column is None else (self.tag_column, *self.more_columns)
+
+    def gathered(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Table:
+        """With one row an id, if --long says so, or if training's table was long and this one has labels too."""
+        index = NameIndex(table.names)
+        labelled = (
+            [index.get(name) for name in self.columns] if spec is None else label_columns(spec, table.names, table.name)
+        )
+        names = [table.names[i] for i in labelled if i is not None]
+        id_column = index.get(self.long) if self.long and names else None
+        id_column = id_column if options.long is None else index.find(str(options.long), table.name, "for --long")
+        if id_column is not None and (chunks := list(table.chunks)):
+            table.chunks = iter([gathered(table, joined_chunks(chunks), id_column, names)])
+        return table
 
     def reader(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Callable[[Chunk], Labels]:
         """Reads these labels from another table, which may keep them elsewhere (`spec`), or in the other layout."""
-        index = NameIndex(table.names)
-        if table.labels:
-            spec = table.labels
-        if spec is None:
-            found = [index.find(name, table.name, "for the true labels (--labels)") for name in self.columns]
+        index, spec = NameIndex(table.names), table.labels or spec
+        if spec is None:  # A new export needs only as many columns of tags as its fullest row.
+            wanted = [name for name in self.columns if name not in self.more_columns or index.get(name) is not None]
+            found = [index.find(name, table.name, "for the true labels (--labels)") for name in wanted]
         else:
             found = label_columns(spec, table.names, table.name)
-        names = [table.names[i] for i in found]
-        if len(found) == 1 and (self.tag_column is not None or len(self.names) > 1):
-            return lambda chunk: self.tags(table.column(chunk, found[0]), options)
-        own = [found[NameIndex(names).find(name, table.name, "among --labels")] for name in self.names]
-        others, flags = [i for i in found if i not in own], FlagReader(bool(table.labels))
+        among = NameIndex([table.names[i] for i in found])
+        layout = replace(self, values=(self.values or {}) | label_values(options))
+        are_tags = len(found) == 1 and (self.tag_column is not None or len(self.names) > 1)
+        are_tags |= self.tag_column is not None and all(among.get(name) is None for name in self.names)
+        own = found if are_tags else [found[among.find(name, table.name, "among --labels")] for name in self.names]
+        others = [i for i in found if i not in own]
+        flags = FlagReader(layout.values or {}, table.notes, bool(table.labels) or are_tags)
 
         def read(chunk: Chunk) -> Labels:
-            Y = flags.read([table.column(chunk, i) for i in own + others])
+            if chunk.written:
+                return united(read(chunk.written[0]), chunk.written[1])
+            columns = [table.column(chunk, i) for i in own + others]
+            if are_tags and not (hot := layout._flag_columns(columns[0])):
+                return layout.tags(columns, options)
+            Y = flags.read(hot or [] if are_tags else columns)
             extra = {table.names[i]: (Y[:, k] == 1).astype(Y.dtype) for k, i in enumerate(others, len(own))}
-            return Labels(self.names, Y[:, : len(own)], {name: rows for name, rows in extra.items() if rows.any()})
+            return Labels(
+                self.names, Y[:, : len(self.names)], {name: rows for name, rows in extra.items() if rows.any()}
+            )
 
         return read
 
-    def tags(self, column: Column, options: ReadOptions) -> Labels:
-        key = tag_key(self.keep_case)
+    def tags(self, columns: Sequence[Column], options: ReadOptions, cells: list[TagCell] | None = None) -> Labels:
+        """`cells` are the columns' `tag_cells`, end to end, if they are at hand."""
+        key, first = tag_key(self.keep_case), columns[0]
         index = {key(name): k for k, name in enumerate(self.names)}
-        if self.numbered:
-            index |= {str(k): k for k in range(len(self.names))}
+        # The source's own names for its numbers, if it has any that the model knows.
+        numbers = {str(k): index[key(name)] for k, name in enumerate(first.levels) if key(name) in index}
+        if numbers or self.numbered:
+            index |= (numbers or {str(k): k for k in range(len(self.names))}) | (
+                {"-1": UNKNOWN} if first.levels else {}
+            )
         separators = [options.tag_separator] if options.tag_separator else self.separators
-        return read_tags(column, index, self.names, separators, self.keep_case)
+        cells = cells or [cell for column in columns for cell in tag_cells(column, self.values or {})]
+        labels = read_tags(first, cells, index, self.names, separators, self.keep_case)
+        return labels if len(columns) == 1 else united(labels, np.arange(len(cells)) % len(first.places))
+
+    def _flag_columns(self, column: Column) -> list[Column] | None:
+        if self.multi_hot and column.name == self.tag_column:
+            return multi_hot(column, len(self.names))
+        # Three or more noughts and ones cannot be numbered tags.
+        hot = multi_hot(column) if (self.multi_hot or len(self.names) > 2) and not column.levels else None
+        return hot if hot and len(hot) == len(self.names) else None
 
 
-def learn_labels(
-    columns: Sequence[Column], options: ReadOptions, notes: list[str], declared: bool
-) -> tuple[LabelLayout, Labels]:
-    """Labels that the source itself has `declared` hold no blanks: a gap in them is unknown."""
-    column, numbered = columns[0], bool(options.label_names or columns[0].levels)
-    if len(columns) > 1 or (not numbered and not options.tag_separator and looks_like_flags(column)):
-        check_label_count(len(columns), column.source.rpartition(",")[0], len(column.places))
-        if options.label_names is not None:
-            raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
-        Y = FlagReader(declared).read(columns)
-        if not declared and Y.min() == 0 and any(is_nan(cell) for column in columns for cell in as_list(column.cells)):
-            notes.append("The label columns hold only yeses and NaN, so NaN is read as a blank, which means no.")
-        layout = LabelLayout(tuple(column.name for column in columns))
-        return layout, Labels(layout.names, Y)
-    names, separators = list(column.levels), [","]
-    if not column.levels:
-        names, separators, tag_notes = learn_tags(column, options.tag_separator, options.keep_case)
-        notes += tag_notes
-    if numbered:
-        names = names if options.label_names is None else read_label_names(options.label_names)
-        check_label_count(len(names), column.source.rpartition(",")[0], len(column.places))
-    layout = LabelLayout(tuple(names), column.name, tuple(separators), options.keep_case, numbered)
-    labels = layout.tags(column, options)
-    if labels.unseen:
-        raise InputError(
-            f"{column.where(int(next(iter(labels.unseen.values())).argmax()))}: --label-names has no name for "
-            f"{listing(labels.unseen)}. Its {len(names)} names are for the tags 0 to {len(names) - 1}."
-        )
-    if not numbered and labels.true.sum() < 1.2 * len(names) and len(names) >= 20:
-        notes.append(f'Nearly every tag in "{column.name}" occurs only once. Check --labels and --tag-separator.')
-    return layout, labels
+def label_values(options: ReadOptions) -> dict[str, str]:
+    """What --label-value and --missing say of label cells, by `spelling`."""
+    given = dict.fromkeys(options.missing or (), "unknown") | dict(options.label_values or {})
+    return {"" if str(value).lower() == "blank" else spelling(str(value)): meaning for value, meaning in given.items()}

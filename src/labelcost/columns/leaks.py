@@ -1,52 +1,71 @@
 """Feature columns that give the labels away, and so promise a cost that new rows will not have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.columns.label_cells import FlagReader, looks_like_flags
+from labelcost.columns.flags import FlagReader, looks_like_flags
 from labelcost.columns.label_layout import LabelLayout
-from labelcost.columns.labels import Labels
-from labelcost.columns.values import take
+from labelcost.columns.labels import UNKNOWN, Labels
 from labelcost.errors import InputError
-from labelcost.io.cells import texts
 from labelcost.io.options import ReadOptions
 from labelcost.io.table import Column
 
-_SAMPLE = 500
+_FLAG_CELLS = 2**24  # Rows times columns, of flags or of labels, that are compared at once.
+_TAG_ROWS = 500
 _AGREEMENT = 0.98
+# An "any label" column is kept by other hands than the labels, and agrees with them less well than a copy does.
+_ANY_AGREEMENT = 0.85
 
 
-def leak_notes(columns: Sequence[Column], roles: Sequence[str], layout: LabelLayout, labels: Labels) -> list[str]:
-    Y, known = labels.true, np.flatnonzero(labels.complete)
-    rows = known[:: 1 + len(known) // _SAMPLE]
-    notes = []
-    for column, role in zip(columns, roles, strict=True):
-        if role not in ("embedding", "date", "bundle") and len(rows) > 3:
-            sample = replace(column, cells=texts(take(column.cells, rows)), places=column.places[rows])
-            if copied := _copied(sample, layout, Y[rows]):
-                notes.append(
-                    f'The column "{column.name}" looks like a copy of {copied}. If new rows will not have it, '
-                    f'leave it out: --role "{column.name}=ignore".'
-                )
-    return notes
+def leak_notes(
+    columns: Sequence[Column], roles: Mapping[str, str], values: Mapping[str, Any], layout: LabelLayout, labels: Labels
+) -> list[str]:
+    rows = np.flatnonzero(labels.known.any(axis=1))
+    rows = rows[:: 1 + len(rows) * max(len(columns), len(labels.names)) // _FLAG_CELLS]
+    tagged, numbered = rows[:: 1 + len(rows) // _TAG_ROWS], layout.numbered or any(map(str.isdecimal, layout.names))
+    flags, found = {}, {}
+    for column in columns if len(rows) > 3 else ():
+        role = roles[column.name]
+        if role == "number" and np.isin(numbers := np.nan_to_num(values[column.name][rows]), (0, 1)).all():
+            flags[column.name] = numbers == 1
+        elif role == "category" and looks_like_flags(column):
+            flags[column.name] = FlagReader({}, []).read([column.take(rows)])[:, 0] == 1
+        elif role in ("category", "text") or (role == "number" and numbered):
+            found[column.name] = _copied_tags(column.take(tagged), layout, labels.cells[tagged])
+    if flags:
+        found |= zip(flags, _copied_flags(np.array(list(flags.values())), labels.take(rows)), strict=True)
+    return [
+        f'The column "{name}" looks like {what}. If new rows will not have it, leave it out: --role "{name}=ignore".'
+        for name, what in found.items()
+        if what
+    ]
 
 
-def _copied(column: Column, layout: LabelLayout, Y: Array) -> str | None:
-    if looks_like_flags(column):
-        flags = FlagReader().read([column]) == 1
-        same = np.flatnonzero((flags == Y).all(axis=0) | (flags != Y).all(axis=0))
-        return f'the label "{layout.names[same[0]]}"' if len(same) and 1 < flags.sum() < len(Y) - 1 else None
-    first = replace(column, cells=column.cells[:20], places=column.places[:20])
+def _copied_flags(flags: Array, labels: Labels) -> list[str | None]:
+    """What each row of `flags` agrees with, as it is or turned round, over the known cells."""
+    some = labels.true.any(axis=1)
+    Y = np.column_stack([labels.cells, np.where(some | labels.complete, some, UNKNOWN)])
+    yes, no, flags = (Y == 1).astype(np.float32), (Y == 0).astype(np.float32), flags.astype(np.float32)
+    n_yes, n_no = yes.sum(axis=0), no.sum(axis=0)
+    differing = n_yes - flags @ yes + flags @ no
+    rarer, allowed = np.minimum(n_yes, n_no), 1 - np.array([*[_AGREEMENT] * len(labels.names), _ANY_AGREEMENT])
+    agrees = (np.minimum(differing, n_yes + n_no - differing) <= allowed * rarer) & (rarer > 1)
+    whats = [*(f'a copy of the label "{name}"' for name in labels.names), "it says whether a row has any label"]
+    return [whats[row.argmax()] if row.any() else None for row in agrees]
+
+
+def _copied_tags(column: Column, layout: LabelLayout, Y: Array) -> str | None:
+    layout = replace(layout, values=None) if layout.values else layout
     try:
-        if len(layout.tags(first, ReadOptions()).unseen) > 2:  # The usual case, settled at little cost.
-            return None
-        tags = layout.tags(column, ReadOptions())
+        if len(layout.tags([column.take(np.arange(min(20, len(Y))))], ReadOptions()).unseen) > 2:
+            return None  # The usual case, settled at little cost.
+        found = layout.tags([column], ReadOptions()).cells == 1
     except InputError:
         return None
-    found = tags.cells == 1
     # Some of the labels count as a copy too, such as a "main tag" column.
-    true = (found <= Y).all(axis=1) & found.any(axis=1)
-    return "the labels" if true.sum() >= max(2, _AGREEMENT * Y.any(axis=1).sum()) else None
+    true = ~(found & (Y == 0)).any(axis=1) & (found & (Y == 1)).any(axis=1)
+    return "a copy of the labels" if true.sum() >= max(2, _AGREEMENT * (Y == 1).any(axis=1).sum()) else None

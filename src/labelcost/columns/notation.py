@@ -1,27 +1,38 @@
 """How one table writes numbers and dates. `1,234` and `01/02/2024` are settled by evidence, or else refused."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.columns import dates, numbers
-from labelcost.errors import InputError
-from labelcost.io.cells import MISSING, floats, kind_of
+from labelcost.columns.gaps import emptied
+from labelcost.io.cells import MISSING, PLACEHOLDERS, floats, kind_of
 from labelcost.io.numerals import LARGEST
 from labelcost.io.options import DATE_ORDERS, ReadOptions
 from labelcost.io.table import Column
 
 _PLAIN_NUMBERS = re.compile(r"[-+.0-9eE\n]*+")
 _SHOWS_POINT = re.compile(r"\.(?![0-9]{3}$)|(?<![0-9])0\.|[0-9]{4}\.", re.MULTILINE)
+_AS_MISSING = "count as missing"
+_MOST_SHOWN = 6
 
 
 class Notation:
-    """Evidence counts in this order: an option, the column itself, the other columns, the training table."""
+    """Evidence counts in this order: an option, the column itself, the other columns, the training table.
+
+    `missing` has the cells that meant no value in training, by column; those under "" are for every column.
+    """
 
     def __init__(
-        self, options: ReadOptions, separator: str | None, decimal: str | None = None, date_order: str | None = None
+        self,
+        options: ReadOptions,
+        separator: str | None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        missing: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._options = options
         self._separator = separator
@@ -29,6 +40,9 @@ class Notation:
         self._marks: dict[str, set[str]] = {}
         self._assumed: dict[str, str] = {}
         self._orders: dict[str, set[str]] = {}
+        self._missing = missing or {}
+        self._odd: dict[tuple[str, str], Counter[str]] = {}
+        self._refused: list[tuple[Column, Counter[str], str]] = []
 
     @property
     def decimal(self) -> str | None:
@@ -42,8 +56,33 @@ class Notation:
         orders = orders - {"ymd"} or orders  # Nobody is taken to write 24/02/01 without saying so.
         return self._options.date_order or (orders.pop() if len(orders) == 1 else None)
 
+    def notes(self) -> list[str]:
+        return [f'In the column "{name}", {numbers.tally(cells)} {how}.' for (name, how), cells in self._odd.items()]
+
+    def emptied(self, column: Column) -> Column:
+        """Without the cells that are known to mean no value."""
+        own = self._missing.get(column.name, ())
+        self._count(column, set(own), _AS_MISSING)
+        return emptied(column, [*own, *self._missing.get("", ()), *(self._options.missing or ())])
+
+    def check(self) -> None:
+        """Refuse the cells that were neither numbers nor dates, all at once."""
+        refused, self._refused = self._refused, []
+        if not refused:
+            return
+        column, cells, what = refused[0]
+        counts = "; ".join(f'"{each.name}" has {numbers.tally(found)}' for each, found, _ in refused[:_MOST_SHOWN])
+        more = f", and {len(refused) - _MOST_SHOWN:,} more columns have some" if len(refused) > _MOST_SHOWN else ""
+        commonest = sum((found for _, found, _ in refused), Counter[str]()).most_common(_MOST_SHOWN)
+        options = " ".join(f'--missing "{cell[:60]}"' for cell, _ in commonest)
+        raise column.fault(
+            next(iter(cells)),
+            f"is not {what}. Of such cells, {counts}{more}. Correct them, read them as empty with {options}, "
+            f'or give the column another role, such as --role "{column.name}=ignore".',
+        )
+
     def numbers(self, columns: Sequence[Column]) -> list[Array]:
-        """Floats, NaN where missing. The columns come together because one may settle another."""
+        """Floats, NaN where missing. The columns come together because one may settle another. `check` must follow."""
         both = [self._number_readings(column) for column in columns]
         return [self._settled_numbers(column, *pair) for column, pair in zip(columns, both, strict=True)]
 
@@ -60,13 +99,16 @@ class Notation:
         commas_expected = "," in (self._options.decimal, self._assumed.get(column.name), *marks)
         if not commas_expected and _PLAIN_NUMBERS.fullmatch(joined):
             try:
-                values = np.array([float(cell or "nan") for cell in cells])
+                distinct = {cell: float(cell or "nan") for cell in set(cells)}
+                values = np.fromiter(map(distinct.__getitem__, cells), np.float64, len(cells))
                 if "." not in joined or _SHOWS_POINT.search(joined):
                     marks.update("." if "." in joined else "")
                     return values, values
             except ValueError:
                 pass
-        found = {cell: numbers.readings(cell) for cell in dict.fromkeys(cells) if cell.casefold() not in MISSING}
+        written = {cell: numbers.bound(cell) or cell for cell in self._filled(column)}
+        self._count(column, {cell for cell, number in written.items() if cell != number}, "count as the number shown")
+        found = {cell: numbers.readings(number) for cell, number in written.items()}
         marks |= numbers.shown_marks(found.values())
         pairs = {cell: [np.inf if value is None else value for value in pair] for cell, pair in found.items()}
         point, comma = np.array([pairs.get(cell, (np.nan, np.nan)) for cell in cells]).reshape(-1, 2).T
@@ -90,10 +132,7 @@ class Notation:
             values = np.where(np.isinf(values), others, values)
         if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
             under = f' with the decimal mark "{mark}"' if point[bad[0]] != comma[bad[0]] else ""
-            raise InputError(
-                f'{column.where(bad[0])}: "{column.texts[bad[0]][:60]}" is not a finite number{under}. '
-                f"Correct or empty the cell{_or_role(column)}"
-            )
+            self._refused.append((column, Counter(column.texts[row] for row in bad), f"a finite number{under}"))
         return values
 
     def _customary_mark(self, cell: str) -> str | None:
@@ -103,17 +142,13 @@ class Notation:
         return self._trained_decimal or ("." if "." in cell and self._separator != ";" else None)
 
     def _date_readings(self, column: Column) -> dict[str, dict[str, float]]:
-        cells = dict.fromkeys(column.texts)
-        found = {
-            cell: dates.readings(cell) or dates.serial_readings(cell)
-            for cell in cells
-            if cell.casefold() not in MISSING
-        }
+        found = {cell: dates.readings(cell) or dates.serial_readings(cell) for cell in self._filled(column)}
         asked = self._options.date_order
         orders = self._orders.setdefault(column.name, {asked} if asked else set(DATE_ORDERS))
+        if strays := Counter(cell for cell in column.texts if found.get(cell) == {}):
+            self._refused.append((column, strays, "a date such as 2024-12-31"))
+            return {}
         for cell, days in found.items():
-            if not days:
-                raise column.fault(cell, f"is not a date. Write it as 2024-12-31 or empty the cell{_or_role(column)}")
             if not orders & days.keys():
                 whose = f"--date-order {asked}" if asked else "other dates"
                 raise column.fault(
@@ -135,6 +170,12 @@ class Notation:
             self._orders[column.name] = {order}
         return np.array([found[cell][order] if cell in found else np.nan for cell in column.texts])
 
+    def _filled(self, column: Column) -> list[str]:
+        """The distinct cells that do not say that they are missing."""
+        distinct = dict.fromkeys(column.texts)
+        self._count(column, {cell for cell in distinct if cell.casefold() in PLACEHOLDERS}, _AS_MISSING)
+        return [cell for cell in distinct if cell.casefold() not in MISSING]
 
-def _or_role(column: Column) -> str:
-    return f', or give the column another role, such as --role "{column.name}=ignore".'
+    def _count(self, column: Column, cells: set[str], how: str) -> None:
+        if cells and (found := Counter(cell for cell in column.texts if cell in cells)):
+            self._odd.setdefault((column.name, how), Counter()).update(found)

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 
-from labelcost.io.names import tidy
+from labelcost.io.names import fold, tidy
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
 _DRESSED = re.compile(
@@ -20,6 +21,8 @@ _DIGITS = {
     for mark, group in ((".", ","), (",", "."))
 }
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥~≈])\s?(.+)")
+_ZEROS = re.compile(r"(-?)0*([0-9]+)(?:[.,]00?|(\.[0-9]*[1-9])0*)?")
 
 
 def readings(cell: str) -> tuple[float | None, float | None]:
@@ -37,6 +40,25 @@ def readings(cell: str) -> tuple[float | None, float | None]:
 
 def is_numeral(cell: str) -> bool:
     return readings(cell) != (None, None)
+
+
+def bound(cell: str) -> str | None:
+    """The number in `<5`, `>=100` or `~20`."""
+    match = _BOUND.fullmatch(cell)
+    return match[1] if match and is_numeral(match[1]) else None
+
+
+def spelling(cell: str) -> str:
+    """One spelling by which a cell is named in an option: -1 is also `-1.0`, and TBD also `tbd`."""
+    word = fold(cell).replace("−", "-")
+    number = _ZEROS.fullmatch(re.sub(r"^(-?0),(?=\d)", r"\1.", word))
+    return "".join(number.groups("")) if number else word
+
+
+def tally(cells: Counter[str], most: int = 5) -> str:
+    """Such as `"TBD" (12), "<5" (3)`, for a message."""
+    shown = ", ".join(f'"{cell[:40]}" ({count:,})' for cell, count in cells.most_common(most))
+    return shown + (f" and {len(cells) - most:,} other values" if len(cells) > most else "")
 
 
 def shown_marks(pairs: Iterable[tuple[float | None, float | None]]) -> set[str]:

@@ -1,8 +1,9 @@
 """A table of any model's probabilities: a column a label, and perhaps some ids."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,37 +12,45 @@ from labelcost.columns.label_cells import read_label_names
 from labelcost.columns.notation import Notation
 from labelcost.columns.numbers import is_numeral
 from labelcost.columns.roles import chosen_roles, is_id_name
+from labelcost.columns.values import read_values
 from labelcost.errors import InputError, warn
 from labelcost.io.cells import MISSING, texts
+from labelcost.io.ids import Ids
 from labelcost.io.label_spec import check_label_count
+from labelcost.io.margins import TOTAL
 from labelcost.io.options import ReadOptions
-from labelcost.io.sources import open_table
-from labelcost.io.table import Column
+from labelcost.io.sources import TableLike, open_table
+from labelcost.io.table import Column, Table
+
+_PREDICTED = re.compile(r"p_|probabilities\.")  # How `predict --probabilities` begins a label's column.
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityChunk:
     label_names: list[str]
     probabilities: Array
-    ids: dict[str, list[str]]
+    ids: dict[str, Ids]
     row_numbers: Array
 
 
-def read_probabilities(path: Any, options: ReadOptions | None = None) -> Iterator[ProbabilityChunk]:
+def read_probabilities(source: TableLike, options: ReadOptions | None = None) -> Iterator[ProbabilityChunk]:
     """A column is passed through as an id if its name or --role says so, or if it holds text and no numbers."""
     options = options or ReadOptions()
-    table = open_table(path, options)
-    chosen = chosen_roles(options.roles, table.names, table.name)
-    notation = Notation(options, table.separator)
-    roles: list[str] = []
-    n_rows = 0
-    for chunk in table.chunks:
+    table = open_table(source, options)
+    notation, roles, n_rows, sums = Notation(options, table.separator), list[str](), 0, np.zeros(1)
+    for chunk, following in pairwise(chain(table.chunks, [None])):
+        assert chunk is not None
         columns = [table.column(chunk, index) for index in range(len(table.names))]
         if not roles:
-            roles = [chosen.get(index) or _role(column, index) for index, column in enumerate(columns)]
-            names = _label_names(columns, roles, options, table.name)
+            roles, names = _layout(table, columns, options)
         labels = [column for column, role in zip(columns, roles, strict=True) if role not in ("id", "ignore")]
-        values = np.column_stack(notation.numbers(labels))
+        ids = [column for column, role in zip(columns, roles, strict=True) if role == "id"]
+        values = np.column_stack(read_values(labels, ["number"] * len(labels), notation))
+        sums = sums + values.sum(axis=0)
+        if following is None and _ends_in_totals(values, sums - values[-1], ids, n_rows):
+            table.notes.append(f"The totals in {table.unit} {chunk.places[-1]} are skipped.")
+            values, ids = values[:-1], [column.take(np.arange(len(values) - 1)) for column in ids]
         if (wrong := np.argwhere(~((values >= 0) & (values <= 1)))).size:
             row, column = wrong[0][0], labels[wrong[0][1]]
             raise InputError(
@@ -49,28 +58,50 @@ def read_probabilities(path: Any, options: ReadOptions | None = None) -> Iterato
                 + ("If these are logits, apply the sigmoid first. " if (np.abs(values - 0.5) > 0.5).any() else "")
                 + f'If the column is no label, give --role "{column.name}=id".'
             )
-        ids = {column.name: column.texts for column, role in zip(columns, roles, strict=True) if role == "id"}
-        yield ProbabilityChunk(names, values, ids, np.arange(len(values)) + n_rows + 1)
+        if len(values):
+            yield ProbabilityChunk(names, values, {c.name: c.ids for c in ids}, np.arange(len(values)) + n_rows + 1)
         n_rows += len(values)
     if not n_rows:
         raise InputError(f"{table.name} has no rows, only column names.")
-    for note in table.notes:
+    for note in table.notes + notation.notes():
         warn(f"{table.name}: {note}")
 
 
-def _role(column: Column, index: int) -> str:
-    cells = [cell for cell in texts(column.cells[:200]) if cell.casefold() not in MISSING]
+def _layout(table: Table, columns: list[Column], options: ReadOptions) -> tuple[list[str], list[str]]:
+    """Each column's role, and the labels' names."""
+    names, chosen = table.names, chosen_roles(options.roles, table.names, table.name)
+    answer = names.index("labels") if "labels" in names else len(names)
+    if any(map(_PREDICTED.match, names[answer:])):  # Ids come before the answer, and what else follows it is stale.
+        roles = ["id"] * answer + ["number" if _PREDICTED.match(name) else "ignore" for name in names[answer:]]
+        names = [name[prefix.end() :] if (prefix := _PREDICTED.match(name)) else name for name in names]
+    else:
+        roles = ["id" if index == 0 and table.starts_unnamed else _role(each) for index, each in enumerate(columns)]
+    roles = [chosen.get(index, role) for index, role in enumerate(roles)]
+    names = [name for name, role in zip(names, roles, strict=True) if role not in ("id", "ignore")]
+    return roles, _label_names(names, options, table.name)
+
+
+def _role(column: Column) -> str:
+    cells = [cell for cell in texts(column.cells[:_SAMPLE]) if cell.casefold() not in MISSING]
     if cells and not any(map(is_numeral, cells)):
         return "id"
     whole = all(cell.removesuffix(".0").isdecimal() for cell in cells)
-    # pandas writes its index as a first column with no name.
-    counts_rows = index == 0 and column.name == "1" and whole and len(set(cells)) == len(cells) > 2
+    # With no header, an index shows only by counting.
+    counts_rows = column.name == "1" and whole and len(set(cells)) == len(cells) > 2
     has_fractions = not whole and all(map(is_numeral, cells))
     return "id" if counts_rows or (is_id_name(column.name) and not has_fractions) else "number"
 
 
-def _label_names(columns: list[Column], roles: list[str], options: ReadOptions, source: str) -> list[str]:
-    names = [column.name for column, role in zip(columns, roles, strict=True) if role not in ("id", "ignore")]
+def _ends_in_totals(values: Array, sums: Array, ids: list[Column], rows_before: int) -> bool:
+    """The last row is named so or, having no name, holds the `sums` of the others."""
+    last, cells = values[-1], [column.texts[-1] for column in ids]
+    if any(map(TOTAL.fullmatch, cells)):
+        return True
+    stands_out = (last > 1).any() or any(cell in ("", "All") for cell in cells)
+    return bool(stands_out and rows_before + len(values) > 2 and sums.any() and np.allclose(last, sums, 0.01, 0.005))
+
+
+def _label_names(names: list[str], options: ReadOptions, source: str) -> list[str]:
     if not names:
         raise InputError(f"{source}: no column holds probabilities. Give each label a column of numbers from 0 to 1.")
     check_label_count(len(names), source)

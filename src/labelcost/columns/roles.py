@@ -3,18 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from labelcost.columns.dates import is_date, serial_readings
-from labelcost.columns.numbers import is_numeral
+from labelcost.columns.gaps import MANY_VALUES
+from labelcost.columns.numbers import bound, is_numeral
 from labelcost.columns.values import number_list
 from labelcost.io.cells import MISSING, as_list, floats, is_gap
 from labelcost.io.names import NameIndex
 from labelcost.io.table import Column
 
-_ID_NAME = re.compile(r"(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|key|row|#|unnamed: 0)$", re.IGNORECASE)
+_ID_NAME = re.compile(r"(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|key|row|#)$", re.IGNORECASE)
+# What pandas, R and LIBSVM call a row's place or query, however often it repeats.
+_ALWAYS_ID = re.compile(r"q?id|unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_0|\.\.\.1", re.IGNORECASE)
+_TEXT_NAME = re.compile(
+    r"(?:^|[\W_])(?:text|smiles|inchi|url|link|path|seq|sequence|title|description|message|content|body|comment|query|"
+    r"formula|domain|word|sentence)s?(?:$|[\W_])",
+    re.IGNORECASE,
+)
+_IMAGE = re.compile(r"(?!\w+://).+\.(?:jpe?g|png|webp|gif|bmp|tiff?)", re.IGNORECASE)
 _CAMEL_ID_NAME = re.compile(r"[a-z](?:Id|ID)$")
 _SERIAL_NAME = re.compile(r"(?:^|[\W_])(?:no|nr|number|num|ref|reference|key|code)\.?$|#$", re.IGNORECASE)
 _DATE_NAME = re.compile(r"date|datum|fecha|created|updated|opened|closed|[\W_](?:at|on)$", re.IGNORECASE)
@@ -28,7 +38,7 @@ def chosen_roles(roles: Mapping[str, str] | None, names: Sequence[str], source: 
 
 
 def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _CAMEL_ID_NAME.search(name))
+    return bool(_ID_NAME.search(name) or _ALWAYS_ID.fullmatch(name) or _CAMEL_ID_NAME.search(name))
 
 
 def infer_role(column: Column) -> str:
@@ -47,15 +57,18 @@ def _typed_number_role(column: Column) -> str:
     values = floats(column.cells)
     if np.isnan(values).all():
         return "ignore"
-    if _DATE_NAME.search(column.name):
-        return _written_role(column)
+    if _DATE_NAME.search(column.name) and _written_role(column) == "date":
+        return "date"
     if (values[np.isfinite(values)] % 1).any() or np.isinf(values).any():
         return "number"
-    numbers = [int(cell) for cell in as_list(column.cells) if cell is not None and cell == cell]
+    cells = [cell for cell in as_list(column.cells) if cell is not None and cell == cell]
+    if isinstance(cells[0], timedelta) or (len(set(cells)) < len(cells) and not is_id_name(column.name)):
+        return "number"
+    numbers = list(map(int, cells))
     variety = len(set(numbers)) / len(numbers)
     if is_id_name(column.name):
         return _named_id_role(column.name, variety)
-    return "id" if variety == 1 and min(numbers) >= 0 and _are_serial(column.name, numbers) else "number"
+    return "id" if min(numbers) >= 0 and _are_serial(column.name, numbers) else "number"
 
 
 def _written_role(column: Column) -> str:
@@ -63,6 +76,8 @@ def _written_role(column: Column) -> str:
     distinct = set(cells)
     absent = {cell for cell in distinct if cell.casefold() in MISSING}
     distinct -= absent
+    if len(distinct) > MANY_VALUES and len(distinct) - len(bounds := set(filter(bound, distinct))) > MANY_VALUES:
+        absent, distinct = absent | bounds, distinct - bounds
     filled = [cell for cell in cells if cell not in absent] if absent else cells
     if not filled:
         return "ignore" if len(absent) < 2 else "category"
@@ -79,7 +94,7 @@ def _written_role(column: Column) -> str:
     if _are_vectors(sample):
         return "embedding"
     if variety > 0.95 and _mostly(_CODE.fullmatch, sample) and _look_generated(sample):
-        return "id"
+        return "text" if _TEXT_NAME.search(column.name) or _look_meant(sample) else "id"
     words = np.mean([len(cell.split()) for cell in sample])
     is_long = words >= 4 or np.mean([len(cell) for cell in sample]) > 30
     is_varied = len(distinct) > 20 and (variety > 0.5 or (words >= 2 and len(distinct) > 100))
@@ -88,7 +103,7 @@ def _written_role(column: Column) -> str:
 
 
 def _numeric_role(name: str, filled: list[str], sample: list[str], variety: float) -> str:
-    if not all(cell.isdecimal() and len(cell) < 100 for cell in sample):
+    if not all(cell.isdecimal() and len(cell) < 100 for cell in set(sample)):
         return "number"
     if all(len(cell) == 8 and is_date(cell) for cell in sample):
         return "date"
@@ -100,7 +115,7 @@ def _numeric_role(name: str, filled: list[str], sample: list[str], variety: floa
 
 
 def _named_id_role(name: str, variety: float) -> str:
-    return "id" if variety > 0.5 or name.lower() == "id" else "category"
+    return "id" if variety > 0.5 or _ALWAYS_ID.fullmatch(name) else "category"
 
 
 def _are_serial(name: str, numbers: list[int]) -> bool:
@@ -119,6 +134,13 @@ def _are_vectors(cells: list[Any]) -> bool:
     lengths = Counter(0 if numbers is None else len(numbers) for numbers in lists)
     length, count = lengths.most_common(1)[0]
     return length > 1 and count >= 0.8 * lengths.total()
+
+
+def _look_meant(sample: list[str]) -> bool:
+    """Addresses, formulas and sequences: what a program makes up is of a few lengths, and has no brackets."""
+    lengths = list(map(len, sample))
+    is_varied = len(set(lengths)) > MANY_VALUES and sum(lengths) > 20 * len(lengths)
+    return is_varied or sum(bool(re.search(r"://|[(\[].*\w", cell)) for cell in sample) > len(sample) / 2
 
 
 def _look_generated(sample: list[str]) -> bool:

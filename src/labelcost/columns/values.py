@@ -1,5 +1,6 @@
 """Cells to values, by role: floats for numbers and dates, a matrix for an embedding, text for the rest."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ from labelcost.arrays import Array
 from labelcost.columns.notation import Notation
 from labelcost.errors import InputError
 from labelcost.io.cells import LISTS, MISSING, as_list, cell_text
+from labelcost.io.cells import take as take
 from labelcost.io.numerals import LARGEST
 from labelcost.io.table import Column
 
@@ -20,21 +22,20 @@ def read_values(
     columns: Sequence[Column], roles: Sequence[str], notation: Notation, sizes: Sequence[int | None] | None = None
 ) -> list[Any]:
     """`sizes` are the lengths that embeddings had in training."""
+    columns = list(map(notation.emptied, columns))
     having = {role: [c for c, own in zip(columns, roles, strict=True) if own == role] for role in ("number", "date")}
     parsed = {"number": iter(notation.numbers(having["number"])), "date": iter(notation.dates(having["date"]))}
+    notation.check()
 
     def values(column: Column, role: str, size: int | None) -> Any:
         if role in parsed:
             return next(parsed[role])
+        if role == "image":
+            folder = os.path.dirname(column.table_name)
+            return [cell and os.path.abspath(os.path.join(folder, cell)) for cell in column.texts]
         return _vectors(column, size) if role == "embedding" else column.cells if role == "bundle" else column.texts
 
     return list(map(values, columns, roles, sizes or [None] * len(columns)))
-
-
-def take(values: Any, rows: Array | None) -> Any:
-    if rows is None:
-        return values
-    return [values[row] for row in rows.tolist()] if isinstance(values, list) else values[rows]
 
 
 def previews(columns: Sequence[Column], roles: Sequence[str], places: Sequence[str]) -> list[str]:

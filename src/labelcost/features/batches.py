@@ -14,7 +14,7 @@ from labelcost.errors import InputError, listing, suggestion, warn
 from labelcost.features.drift import Watch
 from labelcost.features.schema import Schema, Values
 from labelcost.io.bundle import BUNDLE
-from labelcost.io.cells import texts
+from labelcost.io.ids import Ids
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
@@ -42,7 +42,7 @@ class Batch:
     """Consecutive rows. `row_numbers` count the rows of data from 1."""
 
     X: Matrix
-    ids: dict[str, list[str]]
+    ids: dict[str, Ids]
     row_numbers: Array
     preview: list[str]
     labels: Labels | None
@@ -52,12 +52,12 @@ class Batch:
 
 def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
     """Every row, in order."""
-    table = _open(schema, request)
+    table = schema.labels.gathered(_open(schema, request), request.labels, request.options)
     index, options = NameIndex(table.names), request.options
     found = _feature_columns(schema, table, index)
     ids = {name: column for name in schema.ids if (column := index.get(name)) is not None}
     read_labels = schema.labels.reader(table, request.labels, options) if request.with_labels else None
-    notation = Notation(options, table.separator, schema.decimal, schema.date_order)
+    notation = Notation(options, table.separator, schema.decimal, schema.date_order, schema.missing)
     encoders = {encoder.name: encoder for encoder in schema.encoders}
     roles, sizes = [encoders[name].role for name in found], [encoders[name].width for name in found]
     if request.in_one_batch and (chunks := list(table.chunks)):
@@ -71,7 +71,7 @@ def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
             watch.add(seen)
         yield Batch(
             schema.joined(seen),
-            {name: texts(chunk.cells[column]) for name, column in ids.items()},
+            {name: table.column(chunk, column).ids for name, column in ids.items()},
             np.arange(len(chunk.places)) + n_rows + 1,
             previews(columns, roles, [f"{table.unit} {place}" for place in chunk.places.tolist()]),
             read_labels(chunk) if read_labels else None,
@@ -81,17 +81,17 @@ def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
         n_rows += len(chunk.places)
     if not n_rows and table.name != FRAME:
         raise InputError(f"{table.name} has no rows, only column names.")
-    for note in table.notes + (watch.warnings() if watch else []):
+    for note in table.notes + notation.notes() + (watch.warnings() if watch else []):
         warn(f"{table.name}: {note}")
 
 
 def read_parts(schema: Schema, request: Request) -> list[str]:
     """Each row's part by the column `request.by`. It is read ahead of the rest, since fifths take all the rows."""
-    table = _open(schema, request)
+    table = schema.labels.gathered(_open(schema, request), request.labels, request.options)
     index = NameIndex(table.names).find(str(request.by), table.name, "for --by")
     name, alone = table.names[index], (Chunk([chunk.cells[index]], chunk.places) for chunk in table.chunks)
     table = replace(table, names=[name], chunks=alone)
-    notation = Notation(request.options, table.separator, schema.decimal, schema.date_order)
+    notation = Notation(request.options, table.separator, schema.decimal, schema.date_order, schema.missing)
     return breakdown(table.column(table.whole(), 0), notation)
 
 

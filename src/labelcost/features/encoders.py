@@ -1,5 +1,6 @@
 """One column's values to feature columns. Numbers are scaled here, since a learner cannot centre a sparse matrix."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from scipy import sparse
 from labelcost import limits
 from labelcost.arrays import Array, Matrix
 from labelcost.columns.checks import require_names, require_scale
+from labelcost.columns.gaps import outliers
 from labelcost.io.label_spec import NO, YES
 from labelcost.io.names import fold
 from labelcost.io.numerals import starts
@@ -161,8 +163,10 @@ class Category(Encoder, kind="features.category"):
         return [f"{self.name}={each}" for each in self.levels]
 
     def encode(self, values: Any) -> Matrix:
-        index = {each: code for code, each in enumerate(self.levels)}
-        known = {value: index.get(level(value), -1) for value in set(values)}
+        # An older model may hold a level in another spelling, or in two.
+        exact = {each: code for code, each in enumerate(self.levels)}
+        index = {level(each): code for each, code in exact.items()} | exact
+        known = {value: exact.get(fold(value), index.get(level(value), -1)) for value in set(values)}
         codes = np.array([known[value] for value in values], np.int32)
         seen = codes >= 0
         return sparse.csr_matrix((np.ones(seen.sum(), np.float32), codes[seen], starts(seen)), (len(codes), self.width))
@@ -198,16 +202,16 @@ class Embedding(Encoder, kind="features.embedding"):
 
 
 def level(cell: str) -> str:
-    """One spelling for what a spreadsheet may save in several: letter case, yes and true, 7 and 007 and 7.0."""
+    """One spelling for what a spreadsheet may save in several: letter case, yes and true, -7 and -007 and -7.0."""
     word = fold(cell).removesuffix(".") or fold(cell)
     if len(word) > 1 and (word in YES or word in NO):
         return "1" if word in YES else "0"
-    whole = word.removesuffix(".0")
-    return whole.lstrip("0") or "0" if whole.isdecimal() else word
+    whole = re.fullmatch(r"([-−]?)(\d+)(?:\.00?)?", word)
+    return "-" * len(whole[1]) + (whole[2].lstrip("0") or "0") if whole else re.sub(r"^(-?\d+\.\d{3})0$", r"\1", word)
 
 
 def _scale(values: Array) -> tuple[float, float]:
-    present = values[~np.isnan(values)]
+    present = values[~np.isnan(values) & ~outliers(values)]
     if not len(present) or present.min() == present.max():
         return float(present[0]) if len(present) else 0.0, 1.0
     return float(present.mean()), float(present.std()) or 1.0

@@ -40,6 +40,7 @@ class Examples:
     decimal: str | None = None
     date_order: str | None = None
     times: Array | None = None
+    missing: dict[str, tuple[str, ...]] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -104,7 +105,9 @@ class Examples:
         if not schema.n_features:
             raise InputError(f"{self.name}: the columns {listing(self.values)} hold nothing to learn from.")
         columns = schema.encode_each(self.values)
-        schema = replace(schema, profile=Profile.of(columns), fingerprints=Fingerprints.of(self.values))
+        schema = replace(
+            schema, missing=self.missing, profile=Profile.of(columns), fingerprints=Fingerprints.of(self.values)
+        )
         return Encoded(self, schema, schema.joined(columns))
 
 

@@ -2,17 +2,22 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.columns.label_cells import looks_like_flags
-from labelcost.columns.label_layout import LabelLayout, learn_labels
+from labelcost.columns.flags import looks_like_flags
+from labelcost.columns.gaps import emptied, outliers, placeholders
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.label_learning import learn_labels
 from labelcost.columns.labels import Labels
 from labelcost.columns.leaks import leak_notes
+from labelcost.columns.long import gathered, long_id, united
 from labelcost.columns.notation import Notation
-from labelcost.columns.numbers import is_numeral
+from labelcost.columns.numbers import is_numeral, tally
 from labelcost.columns.roles import chosen_roles, infer_role
 from labelcost.columns.values import read_values
 from labelcost.errors import InputError, listing
@@ -22,7 +27,7 @@ from labelcost.io.label_spec import LabelSpec, label_columns
 from labelcost.io.names import NameIndex, fold
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike, open_table
-from labelcost.io.table import FRAME, Column, Table
+from labelcost.io.table import Chunk, Column, Table
 
 _TAG_NAMES = ("tags", "labels", "tag", "label", "categories", "topics", "genres")
 
@@ -46,50 +51,94 @@ def read_examples(
 ) -> Examples:
     """Every row, whether or not it has labels to learn. If none are named, the last note says how to name them."""
     spec = spec if isinstance(spec, str | os.PathLike) or not isinstance(spec, Iterable) else list(spec)
-    table = open_table(source, options, _named_columns(spec, options, group, time), labels=spec)
-    chunk, notes = table.whole(), table.notes
-    columns = {name: table.column(chunk, index) for index, name in enumerate(table.names)}
-    labelled = list(table.labels) or _label_columns(spec, table, options)
-    layout, labels = None, Labels((), np.zeros((len(chunk.places), 0), np.int8))
-    if labelled:
-        layout, labels = learn_labels([columns[name] for name in labelled], options, notes, bool(table.labels))
-
-    grouped = None if group is None else table.names[NameIndex(table.names).find(str(group), table.name, "for --group")]
-    roles = _roles(table, columns, labelled, grouped, options)
+    table = open_table(source, options, _named_columns(spec, options, group, time, options.long), labels=spec)
+    chunk, layout, labels = _labelled_rows(table, spec, options)
+    columns, notes = _columns(table, chunk), table.notes
+    grouped = None if group is None else _column_name(table, group, "--group")
+    roles, missing = _roles(table, columns, layout, grouped, options)
     used = {name: role for name, role in roles.items() if role not in ("id", "ignore", "labels")}
-    features, notation = [columns[name] for name in used], Notation(options, table.separator)
+    features, notation = [columns[name] for name in used], Notation(options, table.separator, missing=missing)
     values = dict(zip(used, read_values(features, list(used.values()), notation), strict=True))
+    notes += notation.notes()
+    notes += [note for name in used if used[name] in ("number", "date") for note in _far(columns[name], values[name])]
     if options.header and not table.labels and _is_data(roles, layout):
         notes.append("The header looks like a row of data. If it is one, add --no-header.")
     if layout:
-        notes += leak_notes(features, list(used.values()), layout, labels)
+        notes += leak_notes(features, used, values, layout, labels)
     else:
         notes.append(f"No labels are named. {_label_advice(list(columns.values()))}")
-    groups = None if grouped is None else _group_codes(columns[grouped])
-    times = None if time is None else _times(table, columns, time, roles, notation)
-    header, written = options.header or bool(table.labels), (notation.decimal, notation.date_order)
-    return Examples(table.name, roles, values, layout, labels, chunk.weights, groups, notes, header, *written, times)
+    return Examples(
+        *(table.name, roles, values, layout, labels),
+        weights=chunk.weights,
+        groups=None if grouped is None else _group_codes(columns[grouped]),
+        times=None if time is None else _times(columns[_column_name(table, time, "--time")], roles, notation),
+        notes=notes,
+        header=options.header or bool(table.labels),
+        decimal=notation.decimal,
+        date_order=notation.date_order,
+        missing=missing or None,
+    )
+
+
+def _columns(table: Table, chunk: Chunk) -> dict[str, Column]:
+    return {name: table.column(chunk, index) for index, name in enumerate(table.names)}
+
+
+def _column_name(table: Table, name: str, flag: str) -> str:
+    return table.names[NameIndex(table.names).find(str(name), table.name, f"for {flag}")]
+
+
+def _labelled_rows(table: Table, spec: LabelSpec, options: ReadOptions) -> tuple[Chunk, LabelLayout | None, Labels]:
+    """All rows, with those of one id made into one if the table is long."""
+    chunk = table.whole()
+    columns, labelled = _columns(table, chunk), list(table.labels) or _label_columns(spec, table, options)
+    layout, labels = None, Labels((), np.zeros((len(chunk.places), 0), np.int8))
+    long = None if options.long is None else _column_name(table, options.long, "--long")
+    if labelled:
+        layout, labels = learn_labels([columns[name] for name in labelled], options, table.notes, bool(table.labels))
+    if long is None and layout and layout.tag_column and not table.labels:
+        long = long_id([column for name, column in columns.items() if name not in labelled], labels)
+        long = None if long and NameIndex(list(map(str, options.roles or ()))).get(long) is not None else long
+    if long is None:
+        return chunk, layout, labels
+    chunk = gathered(table, chunk, table.names.index(long), labelled)
+    assert chunk.written
+    return chunk, layout and replace(layout, long=long), united(labels, chunk.written[1])
 
 
 def _roles(
-    table: Table, columns: dict[str, Column], labelled: list[str], grouped: str | None, options: ReadOptions
-) -> dict[str, str]:
-    """Of every column, but for labels that the source itself declares."""
+    table: Table, columns: dict[str, Column], layout: LabelLayout | None, grouped: str | None, options: ReadOptions
+) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
+    """Of every column, but for labels that the source itself declares; and the cells that mean no value, by column."""
+    labelled, ids = (layout.columns, (grouped, layout.long)) if layout else ((), (grouped,))
     chosen = {table.names[i]: role for i, role in chosen_roles(options.roles, table.names, table.name).items()}
-    if both := [name for name in labelled if name in chosen or name == grouped]:
+    if both := [name for name in labelled if name in chosen or name in ids]:
         raise InputError(f"{table.name}: {listing(both)} holds labels, so it cannot have a --role or be the --group.")
-    fixed = ({} if grouped is None else {grouped: "id"}) | chosen | dict.fromkeys(labelled, "labels")
-    if options.header and not table.labels and _is_saved_index(columns[table.names[0]], table):
+    fixed = dict.fromkeys(filter(None, ids), "id") | chosen | dict.fromkeys(labelled, "labels")
+    if table.starts_unnamed and _is_saved_index(columns[table.names[0]]):
         fixed.setdefault(table.names[0], "id")
-    declared = set(table.labels)
-    roles = {name: fixed.get(name) or infer_role(column) for name, column in columns.items() if name not in declared}
+    roles, missing = {}, {"": tuple(options.missing)} if options.missing else {}
+    for name in (name for name in columns if name not in table.labels):
+        role = fixed.get(name)
+        if role in (None, "number"):
+            column = emptied(columns[name], options.missing or ())
+            words = placeholders(column)
+            role = role or infer_role(emptied(column, words))
+            missing |= {name: tuple(words)} if words and role == "number" else {}
+            role = infer_role(column) if words and role != "number" else role
+        roles[name] = str(role)
     if empty := [name for name, role in roles.items() if role == "ignore" and name not in chosen]:
         table.notes.append(f"Columns with no values are ignored: {listing(empty)}.")
-    return roles
+    return roles, missing
 
 
-def _times(table: Table, columns: dict[str, Column], time: str, roles: dict[str, str], notation: Notation) -> Array:
-    column = columns[table.names[NameIndex(table.names).find(str(time), table.name, "for --time")]]
+def _far(column: Column, values: Array) -> list[str]:
+    far = Counter(column.texts[row] for row in np.flatnonzero(outliers(values)))
+    note = f'In the column "{column.name}", {tally(far)} are far from the rest, and do not set its scale (--missing).'
+    return [note] if far else []
+
+
+def _times(column: Column, roles: dict[str, str], notation: Notation) -> Array:
     role = roles.get(column.name)
     if role not in ("date", "number"):  # It may be an id or ignored, and still order the rows.
         role = "date" if infer_role(column) == "date" else "number"
@@ -105,10 +154,10 @@ def _group_codes(column: Column) -> Array:
     return np.array([codes.setdefault(fold(cell) or row, len(codes)) for row, cell in enumerate(column.texts)])
 
 
-def _is_saved_index(first: Column, table: Table) -> bool:
-    """pandas and R write row names as a first column with no name of its own."""
-    unnamed = first.name == "1" and "2" not in table.names and table.name != FRAME
-    return unnamed and len(set(cells := first.texts)) == len(cells) and not any(" " in cell for cell in cells)
+def _is_saved_index(first: Column) -> bool:
+    """pandas and R write row names as a first column with no name of its own. Numbers there may repeat."""
+    cells = first.texts
+    return all(map(str.isdecimal, cells)) or (len(set(cells)) == len(cells) and not any(" " in cell for cell in cells))
 
 
 def _is_data(roles: dict[str, str], layout: LabelLayout | None) -> bool:
@@ -119,7 +168,7 @@ def _is_data(roles: dict[str, str], layout: LabelLayout | None) -> bool:
 
 
 def _named_columns(spec: LabelSpec, options: ReadOptions, *others: str | None) -> list[str]:
-    named = [spec, *spec.split(",")] if isinstance(spec, str) else spec if isinstance(spec, list) else []
+    named = [spec, *re.split(r",|\.\.", spec)] if isinstance(spec, str) else spec if isinstance(spec, list) else []
     # A number is a count, and as a name it would be found in any row of data.
     return [
         str(name)

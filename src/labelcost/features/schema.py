@@ -28,6 +28,7 @@ class Schema(Part, kind="features.table"):
 
     `header` is whether it had one. Its `decimal` mark and `date_order` settle a new table that shows neither.
     The `profile` tells when a column has changed since, and the `fingerprints` when rows are training's own.
+    `missing` has the cells that mean no value, by column; those under "" are for every column.
     """
 
     columns: tuple[str, ...]
@@ -39,11 +40,16 @@ class Schema(Part, kind="features.table"):
     date_order: str | None = None
     profile: Profile | None = None
     fingerprints: Fingerprints | None = None
+    missing: dict[str, tuple[str, ...]] | None = None
 
     def __post_init__(self) -> None:
         require_names(self, "columns", "ids")
         self.require(self.encoders and all(isinstance(each, Encoder) for each in self.encoders), "it encodes no column")
         self.require(self.decimal in (None, ".", ",") and self.date_order in (None, *DATE_ORDERS), "unknown notation")
+        lists = (self.missing or {}).values() if isinstance(self.missing, dict | None) else [None]
+        self.require(
+            all(isinstance(x, tuple) and all(isinstance(c, str) for c in x) for x in lists), "missing is not text"
+        )
 
     @property
     def n_features(self) -> int:

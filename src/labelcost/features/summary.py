@@ -26,7 +26,8 @@ def summarise(source: TableLike, labels: LabelSpec = None, options: ReadOptions 
         n_features += count
     names, true = examples.labels.names, examples.labels.true
     complete, counts = true[examples.labels.complete], true.sum(axis=0).tolist()
-    n_gapped = len(true) - len(complete)
+    n_gapped, unknown = len(true) - len(complete), int((~examples.labels.known).sum())
+    note = f"{unknown:,} label cells are unknown, in {n_gapped:,} of {len(true):,} rows."
     return {
         "format": source_format(source),
         "rows": len(true),
@@ -36,7 +37,8 @@ def summarise(source: TableLike, labels: LabelSpec = None, options: ReadOptions 
         "label_counts": dict(zip(names, counts, strict=True)),
         "label_sets": len({row.tobytes() for row in complete}) if names else 0,
         "rows_without_labels": int((~complete.any(axis=1)).sum()) if names else 0,
+        "unknown": unknown,
         "rows_with_unknown_labels": n_gapped,
         "columns": columns,
-        "notes": examples.notes + ([f"{n_gapped:,} of {len(true):,} rows have an unknown label."] if n_gapped else []),
+        "notes": examples.notes + ([note] if unknown else []),
     }

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.files import replacing
+from labelcost.io.ids import id_series, id_text
 from labelcost.io.spreadsheet import csv_bytes
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _PROBABILITY = "p_"
 class Answers:
     """Consecutive rows. Where the rules allow only one set, the runner-up and its extra cost are None."""
 
-    ids: dict[str, list[str]]
+    ids: Mapping[str, list[Any]]
     row_numbers: Array
     label_names: Sequence[str]
     labels: list[list[str]]
@@ -57,9 +58,8 @@ def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = F
 def answer_frame(chunk: Answers) -> "pl.DataFrame":
     import polars as pl
 
-    columns = _columns(chunk)
-    types: dict[str, Any] = dict.fromkeys(columns, pl.Float64)
-    types |= dict.fromkeys(list(columns)[: len(chunk.ids) or 1], pl.String if chunk.ids else pl.Int64)
+    columns = _columns(chunk, ids=id_series)
+    types: dict[str, Any] = {name: getattr(values, "dtype", pl.Float64) for name, values in columns.items()}
     types |= dict.fromkeys(("labels",) if chunk.runner_up is None else ("labels", "runner_up"), pl.List(pl.String))
     return pl.DataFrame(columns, schema=types)
 
@@ -82,7 +82,12 @@ def _writer(path: str | None, as_json: bool) -> Callable[[Iterable[Answers], Bin
     return writers[suffix]
 
 
-def _columns(chunk: Answers, label_set: Callable[[list[str]], Any] = list, flat: bool = True) -> dict[str, list[Any]]:
+def _columns(
+    chunk: Answers,
+    label_set: Callable[[list[str]], Any] = list,
+    ids: Callable[[list[Any]], Any] = list,
+    flat: bool = True,
+) -> dict[str, Any]:
     columns: dict[str, list[Any]] = {"labels": list(map(label_set, chunk.labels))}
     if chunk.expected_cost is not None:
         columns["expected_cost"] = chunk.expected_cost
@@ -95,26 +100,27 @@ def _columns(chunk: Answers, label_set: Callable[[list[str]], Any] = list, flat:
             columns |= {_PROBABILITY + name: p for name, p in zip(chunk.label_names, rounded.T.tolist(), strict=True)}
         else:
             columns["probabilities"] = [dict(zip(chunk.label_names, p, strict=True)) for p in rounded.tolist()]
-    ids: dict[str, list[Any]] = {}
+    first: dict[str, Any] = {}
     for name, values in (chunk.ids or {"row": chunk.row_numbers.tolist()}).items():
-        while name in columns or name in ids:
+        while name in columns or name in first:
             name = "input_" + name
-        ids[name] = values
-    return ids | columns
+        first[name] = ids(values)
+    return first | columns
 
 
 def _write_csv(chunks: Iterable[Answers], file: BinaryIO, separator: str = ",") -> None:
     for number, chunk in enumerate(chunks):
         # A bar within a name would be read back as two labels.
         barred = any("|" in name for name in chunk.label_names)
-        columns = _columns(chunk, partial(json.dumps, ensure_ascii=False) if barred else "|".join)
+        label_set = partial(json.dumps, ensure_ascii=False) if barred else "|".join
+        columns = _columns(chunk, label_set, lambda values: list(map(id_text, values)))
         if number == 0:
             file.write(csv_bytes([columns], separator))
         file.write(csv_bytes(zip(*columns.values(), strict=True), separator))
 
 
 def _write_json_lines(chunks: Iterable[Answers], file: BinaryIO) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    encode = json.JSONEncoder(ensure_ascii=False, default=id_text).encode
     for chunk in chunks:
         columns = _columns(chunk, flat=False)
         lines = (encode(dict(zip(columns, row, strict=True))) + "\n" for row in zip(*columns.values(), strict=True))
@@ -131,7 +137,8 @@ def _write_parquet(chunks: Iterable[Answers], file: BinaryIO) -> None:
             for number, chunk in enumerate(chunks):
                 parts.append(Path(folder, str(number)))
                 answer_frame(chunk).write_parquet(parts[-1], compression="lz4")
-            pl.scan_parquet(parts, glob=False).sink_parquet(whole)
+            # The ids of a JSON file may change their type from one chunk to the next.
+            pl.concat([pl.scan_parquet(part, glob=False) for part in parts], how="vertical_relaxed").sink_parquet(whole)
         except pl.exceptions.PolarsError as error:  # This is how polars reports a full disk.
             raise OSError(None, f"cannot put the Parquet file together in {folder}: {error}") from error
         with whole.open("rb") as source:

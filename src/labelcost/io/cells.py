@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
@@ -15,21 +16,63 @@ from labelcost.io.bundle import Bundle
 Cells: TypeAlias = list[Any] | Array | Bundle
 Kind: TypeAlias = Literal["text", "flag", "number", "date", "list", "category", "bundle"]
 
+# What a spreadsheet shows for a formula that failed, after case folding.
+ERRORS = frozenset(
+    [
+        "#n/a",
+        "#ref!",
+        "#value!",
+        "#div/0!",
+        "#name?",
+        "#num!",
+        "#null!",
+        "#spill!",
+        "#calc!",
+        "#error!",
+        "#nv",
+        "#wert!",
+        "#bezug!",
+        "#zahl!",
+        "#valeur!",
+        "#¡ref!",
+        "#¡valor!",
+        "#n/d",
+    ]
+)
+# What people write where a value is yet to come. Such cells are counted in a note.
+PLACEHOLDERS = ERRORS | {"tbd", "tba", "tbc", "pending", "n.d.", "n/d", "not available", "not applicable", "??", "???"}
 # How a number, a date or a list says that it is missing, after case folding. In a tag or a category these are values.
-MISSING = frozenset({"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}) | {
-    "none",
-    "\\n",
-    "missing",
-    "unknown",
+MISSING = PLACEHOLDERS | {
+    "",
+    *[
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+        ".",
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "none",
+        "\\n",
+        "missing",
+        "unknown",
+    ],
 }
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 _TYPES: dict[Kind, tuple[type, ...]] = {
     "flag": (bool, np.bool_),
-    "number": (int, float, Decimal, np.integer, np.floating),
+    "number": (int, float, Decimal, timedelta, np.integer, np.floating),
     "date": (date,),
     "list": LISTS,
 }
-_EPOCH = datetime(1970, 1, 1)
+_MAY_BE_NAN = (float, np.floating, datetime)  # pandas' NaT is a datetime.
+EPOCH = datetime(1970, 1, 1)
 
 
 def kind_of(cells: Cells) -> Kind:
@@ -47,7 +90,7 @@ def is_gap(cell: Any) -> bool:
 
 
 def is_nan(cell: Any) -> bool:
-    return isinstance(cell, float | np.floating) and bool(cell != cell)
+    return isinstance(cell, _MAY_BE_NAN) and bool(cell != cell)
 
 
 def as_list(cells: Cells) -> list[Any]:
@@ -55,8 +98,14 @@ def as_list(cells: Cells) -> list[Any]:
     return cells.tolist() if isinstance(cells, np.ndarray) else cells
 
 
+def take(values: Any, rows: Array | None) -> Any:
+    if rows is None:
+        return values
+    return [values[row] for row in rows.tolist()] if isinstance(values, list) else values[rows]
+
+
 def floats(cells: Cells) -> Array:
-    """Flags, numbers or dates, with NaN for a gap."""
+    """Flags, numbers, durations in seconds or dates in days, with NaN for a gap."""
     if isinstance(cells, np.ndarray):
         return cells.astype(np.float64)
     return np.array([np.nan if cell is None else _float(cell) for cell in as_list(cells)])
@@ -65,7 +114,7 @@ def floats(cells: Cells) -> Array:
 def days(moment: date) -> float:
     """Since 1970. The time is the clock's as written: a zone is not applied."""
     clock = moment.time() if isinstance(moment, datetime) else time()
-    return (datetime.combine(moment, clock) - _EPOCH) / timedelta(days=1)
+    return (datetime.combine(moment, clock) - EPOCH) / timedelta(days=1)
 
 
 def texts(cells: Cells) -> list[str]:
@@ -83,6 +132,8 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():f}"
     if isinstance(value, float | np.floating | Decimal):
         return _numeral(float(value))
     if isinstance(value, datetime):
@@ -90,10 +141,19 @@ def cell_text(value: Any) -> str:
     if isinstance(value, LISTS):
         items: Sequence[Any] = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
         return json.dumps(items, ensure_ascii=False, default=_plain)
-    return value.decode("utf-8", "replace").strip() if isinstance(value, bytes) else str(value)
+    return _bytes_text(value) if isinstance(value, bytes) else str(value)
+
+
+def _bytes_text(value: bytes) -> str:
+    text = value.decode("utf-8", "replace").strip()
+    if "\ufffd" not in text and "".join(text.split()).isprintable():
+        return text
+    return str(UUID(bytes=value)) if len(value) == 16 else text if " " in text and len(value) > 64 else value.hex()
 
 
 def _float(value: Any) -> float:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, date):
         return days(value) if value == value else np.nan
     return float(Decimal(value) if isinstance(value, int) else value)  # A huge integer becomes infinity.

@@ -29,7 +29,7 @@ def open_delimited(path: PathLike, options: ReadOptions, expected: Sequence[str]
         if not options.header and unpacked_name(path).suffix.lower() != ".csv" and _is_prose(head):
             candidates = "\t|"
         separator = max(candidates, key=lambda each: _fitness(head, each, options, expected))
-    table = grid_table(records(chain(head, lines), separator, name), name, "line", options, expected, notes)
+    table = grid_table(records(chain(head, lines), separator, name, notes), name, "line", options, expected, notes)
     table.separator = separator
     if len(table.names) == 1:  # A header too wide to be split looks like one column.
         check_column_count(max(map(table.names[0].count, "\t;,|")), name)
@@ -63,7 +63,7 @@ def _fitness(
     """Best is a header with the expected names, then several columns, then rows that all have the same length."""
     sample: list[Row] = []
     with suppress(InputError):  # The head may end inside a quoted cell.
-        sample.extend(islice(filled_rows(records(iter(head), separator, ""), options), SAMPLE_ROWS))
+        sample.extend(islice(filled_rows(records(iter(head), separator, "", []), options), SAMPLE_ROWS))
     if not sample:
         return -1, False, 0.0
     layout = find_layout(sample, options, expected)

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator
@@ -29,7 +30,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Give a file that takes the place of `path` once the block ends well. Until then the old file stays as it is."""
     check_writable(path)
     if _is_stream(Path(path)):
-        with open(path, "wb") as stream:
+        # Opening /dev/stdout anew would empty the file that the shell is appending to.
+        with open(path if (number := _descriptor(path)) is None else os.dup(number), "wb") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
@@ -52,4 +54,10 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 def _is_stream(path: Path) -> bool:
     """A pipe or a device must be written in place: a rename would destroy it."""
-    return path.exists() and not path.is_file()
+    return path.exists() and (not path.is_file() or _descriptor(path) is not None)
+
+
+def _descriptor(path: PathLike) -> int | None:
+    """The number of the open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    match = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", os.path.abspath(path))
+    return match and int(match[2] or (1 if match[1] == "out" else 2))

@@ -3,6 +3,7 @@
 import re
 
 from labelcost.errors import InputError
+from labelcost.io.fasttext import LABEL
 from labelcost.io.files import PathLike
 from labelcost.io.streams import CHUNK_BYTES, open_bytes, unpacked_name
 
@@ -26,7 +27,7 @@ _LIBSVM_ROW = re.compile(r"(?:[-+\d., ]*[ \t])?\d+:[-+.\deE]+(?:\s|$)")
 
 
 def file_format(path: PathLike) -> str:
-    """One of "arff", "libsvm" (XMC too), "csv" (any separator), "jsonl", "parquet" and "xlsx"."""
+    """One of "arff", "libsvm" (XMC too), "csv" (any separator), "jsonl", "fasttext", "parquet" and "xlsx"."""
     with open_bytes(path) as stream:
         head = stream.read(CHUNK_BYTES)
     magic = head[:4]
@@ -42,12 +43,14 @@ def file_format(path: PathLike) -> str:
 def _text_format(head: bytes) -> str:
     # The signs looked for are ASCII, whatever the encoding.
     stripped = map(str.strip, head.replace(b"\0", b"").decode("ascii", "ignore").splitlines())
-    content = [line for line in stripped if line and line[0] not in "%#"][:50]
+    content = [re.sub(r"\bqid:\S+\s*", "", line) for line in stripped if line and line[0] not in "%#"][:50]
     if not content:
         return "csv"
     if content[0].lower().startswith(("@relation", "@attribute")):
         return "arff"
     if content[0].startswith("{"):
         return "jsonl"
+    if LABEL.search(content[0]) or any(map(LABEL.match, content)):
+        return "fasttext"
     numeric_start = re.fullmatch(r"[-+\d.,:eE\s]+", content[0].partition("#")[0])
     return "libsvm" if numeric_start and any(map(_LIBSVM_ROW.match, content)) else "csv"

@@ -1,73 +1,56 @@
-"""pandas and polars frames, and Parquet files, which polars reads."""
+"""pandas and polars frames."""
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from labelcost import limits
-from labelcost.errors import InputError
 from labelcost.io.cells import Cells
-from labelcost.io.files import PathLike
-from labelcost.io.streams import byte_chunks
+from labelcost.io.nested import flattened
 from labelcost.io.table import FRAME, Chunk, Table, checked_names, chunk_rows
 
-_CHUNKS_PER_READ = 8
 
-
-def open_pandas(frame: Any) -> Table:
+def open_pandas(frame: Any, expected: Sequence[str]) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
+    columns = [pair for name, series in frame.items() for pair in _pandas_fields(str(name), series, expected)]
 
     def chunks() -> Iterator[Chunk]:
-        size = chunk_rows(frame.shape[1])
+        size = chunk_rows(len(columns))
         for start in range(0, len(frame), size):
-            part = frame.iloc[start : start + size]
-            yield Chunk([_pandas_cells(series) for _, series in part.items()], np.arange(len(part)) + start + 1)
+            cells = [_pandas_cells(series.iloc[start : start + size]) for _, series in columns]
+            yield Chunk(cells, np.arange(start, min(start + size, len(frame))) + 1)
 
-    categorical = [dtype.name == "category" for dtype in frame.dtypes]
-    return _table(FRAME, [str(name) for name in frame.columns], categorical, chunks())
-
-
-def open_polars(frame: Any) -> Table:
-    frame = frame.collect() if hasattr(frame, "collect") else frame
-    return _polars_table(FRAME, frame.schema, _polars_chunks(frame, 0))
+    categorical = [series.dtype.name == "category" for _, series in columns]
+    return _table(FRAME, [name for name, _ in columns], categorical, chunks())
 
 
-def open_parquet(path: PathLike) -> Table:
-    import polars
-
-    with open(path, "rb") as file:
-        is_packed = file.read(4) != b"PAR1"
-    source = b"".join(byte_chunks(path)) if is_packed else None
-
-    def scan() -> Any:
-        # An open file, because polars takes some names for patterns or addresses.
-        with io.BytesIO(source) if source else open(path, "rb") as file:
-            return polars.scan_parquet(file)
-
-    def chunks() -> Iterator[Chunk]:
-        size = chunk_rows(len(schema)) * _CHUNKS_PER_READ
-        for start in range(0, n_rows, size):
-            with _parquet_errors(path):
-                part = lazy.slice(start, size).collect()
-            yield from _polars_chunks(part, start)
-
-    with _parquet_errors(path):
-        lazy = scan()
-        schema = lazy.collect_schema()
-        n_rows = lazy.select(polars.len()).collect().item()
-    if n_rows > limits.MAX_DECLARED_ROWS:
-        raise InputError(f"{path} declares {n_rows:,} rows; the limit is {limits.MAX_DECLARED_ROWS:,}.")
-    return _polars_table(str(path), schema, chunks())
+def open_polars(frame: Any, expected: Sequence[str]) -> Table:
+    frame = unnested(frame.lazy(), expected).collect()
+    return polars_table(FRAME, frame.schema, polars_chunks(frame, 0))
 
 
-def _polars_table(name: str, schema: Any, chunks: Iterator[Chunk]) -> Table:
+def unnested(lazy: Any, whole: Sequence[str]) -> Any:
+    """Each field of a struct as a column, such as `user.plan`, unless the struct is wanted `whole`."""
+    import polars as pl
+
+    def fields(column: pl.Expr, name: str, dtype: Any) -> list[pl.Expr]:
+        if not isinstance(dtype, pl.Struct) or name in whole:
+            return [column.alias(name)]
+        return [x for f in dtype.fields for x in fields(column.struct[f.name], f"{name}.{f.name}", f.dtype)]
+
+    schema = lazy.collect_schema()
+    if not any(isinstance(dtype, pl.Struct) for dtype in schema.values()):
+        return lazy
+    return lazy.select(x for i, (name, dtype) in enumerate(schema.items()) for x in fields(pl.nth(i), name, dtype))
+
+
+def polars_table(name: str, schema: Any, chunks: Iterator[Chunk]) -> Table:
     categorical = [dtype.base_type().__name__ in ("Categorical", "Enum") for dtype in schema.values()]
-    return _table(name, list(schema), categorical, chunks)
+    table = _table(name, list(schema), categorical, chunks)
+    table.dtypes = dict(zip(table.names, schema.values(), strict=True))
+    return table
 
 
 def _table(name: str, names: list[str], categorical: list[bool], chunks: Iterator[Chunk]) -> Table:
@@ -75,18 +58,7 @@ def _table(name: str, names: list[str], categorical: list[bool], chunks: Iterato
     return Table(name, names, chunks, categoricals=frozenset(compress(names, categorical)))
 
 
-@contextmanager
-def _parquet_errors(path: PathLike) -> Iterator[None]:
-    from polars.exceptions import PanicException, PolarsError
-
-    try:
-        yield
-    except (PolarsError, PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"cannot read {path}: the Parquet file is damaged or cut short ({reason}).") from None
-
-
-def _polars_chunks(frame: Any, rows_before: int) -> Iterator[Chunk]:
+def polars_chunks(frame: Any, rows_before: int) -> Iterator[Chunk]:
     size = chunk_rows(frame.width)
     for start in range(0, frame.height, size):
         part = frame.slice(start, size)
@@ -98,6 +70,15 @@ def _polars_cells(series: Any) -> Cells:
         return series.to_numpy()
     inner = getattr(series.dtype, "inner", None)
     return list(series.to_numpy()) if inner is not None and inner.is_float() else series.to_list()
+
+
+def _pandas_fields(name: str, series: Any, whole: Sequence[str]) -> list[tuple[str, Any]]:
+    present = series.dropna() if series.dtype == object and name not in whole else ()
+    if not len(present) or not all(isinstance(cell, dict) for cell in present):
+        return [(name, series)]
+    rows = [flattened(cell, whole, name + ".") if isinstance(cell, dict) else {} for cell in series]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [(key, type(series)([row.get(key) for row in rows], dtype=object)) for key in keys]
 
 
 def _pandas_cells(series: Any) -> Cells:

@@ -1,12 +1,13 @@
 """Finding the table in a grid of cells: under any title, and without blank rows, repeated headers and totals."""
 
-import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, groupby, islice, pairwise
 from typing import TypeAlias
 
-from labelcost.errors import InputError
+from labelcost.errors import InputError, listing
+from labelcost.io.margins import count_subheaders, is_total
 from labelcost.io.names import loose
 from labelcost.io.options import ReadOptions
 from labelcost.io.table import Table, check_column_count, checked_names, numbered, row_chunks
@@ -17,7 +18,7 @@ SAMPLE_ROWS = 200
 # A line that is just "" is how a table of one column writes an empty cell. It is a row; a blank line is not.
 EMPTY_CELL = [""]
 _MOST_TITLE_ROWS = 30
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+_MOST_TOTAL_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,26 @@ def grid_table(
     layout = find_layout(sample, options, expected)
     place, header = sample[layout.start]
     check_column_count(layout.width, name)
-    names = numbered(layout.width)
-    if options.header:
-        names = checked_names(header[: layout.width], f"{name}, {unit} {place}")
-    table = Table(name, names, iter(()), unit, notes=notes)
+    table = Table(
+        name, numbered(layout.width), iter(()), unit, notes=notes, starts_unnamed=options.header and not header[0]
+    )
     if layout.start:
-        table.notes.append(f"The header is taken from {unit} {place}; what stands above it is skipped (--skip-rows).")
-    body = chain(sample[layout.start + options.header :], rows)
-    table.chunks = row_chunks(_data_rows(body, table, header[: layout.width] if options.header else None), len(names))
+        notes.append(f"The header is taken from {unit} {place}; what stands above it is skipped (--skip-rows).")
+    body, header = sample[layout.start + options.header :], header[: layout.width]
+    if options.header and (count := count_subheaders([cells for _, cells in body], options.skip_rows is None)):
+        places = " and ".join(f"{unit} {number}" for number, _ in body[:count])
+        notes.append(
+            f"What stands in {places} describes the columns, and is skipped (--skip-rows {place - 1} keeps it)."
+        )
+        body = body[count:]
+    rows = _data_rows(chain(body, rows), table, layout.width, header if options.header else None)
+    if options.header:
+        runs = _runs(header, body, expected)
+        table.names = checked_names([header[run.start] for run in runs], f"{name}, {unit} {place}")
+        if repeated := [header[run.start] for run in runs if run.stop - run.start > 1]:
+            notes.append(f"Columns with the same name are read as one: {listing(repeated)}.")
+            rows = ((number, ["\n".join(filter(None, cells[run])) for run in runs]) for number, cells in rows)
+    table.chunks = row_chunks(rows, len(table.names))
     return table
 
 
@@ -68,27 +81,42 @@ def filled_rows(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
     return (row for row in rows if row[0] > skipped and (any(row[1]) or row[1] is EMPTY_CELL))
 
 
-def _data_rows(rows: Iterator[Row], table: Table, header: list[str] | None) -> Iterator[Row]:
-    width = len(table.names)
-    held: Row | None = None
+def _runs(header: list[str], body: list[Row], expected: Sequence[str]) -> list[slice]:
+    """The columns. Jira writes a list as neighbouring columns of one name, filled from the left."""
+    runs: list[slice] = []
+    for name, group in groupby(range(len(header)), header.__getitem__):
+        places = list(group)
+        run = slice(places[0], places[-1] + 1)
+        if name and 1 < len(places) < len(header):
+            filled = [list(map(bool, cells[run])) for _, cells in body]
+            from_left = all(a >= b for row in filled for a, b in pairwise(row)) and not all(map(all, filled))
+            if from_left or loose(name) in map(loose, expected):
+                runs.append(run)
+                continue
+        runs += [slice(place, place + 1) for place in places]
+    return runs
+
+
+def _data_rows(rows: Iterator[Row], table: Table, width: int, header: list[str] | None) -> Iterator[Row]:
+    held: deque[Row] = deque()
+    firsts = set[str]()  # A word that also begins earlier rows is a value.
     for place, cells in rows:
         if cells is EMPTY_CELL and width > 1:
             continue
         if len(cells) != width:
-            cells = _fitted(place, cells, table)
-        if width > 1 and cells == header:
-            continue
-        if held:
-            yield held
-        held = place, cells
-    if held and width > 1 and "" in held[1] and _is_total(held[1]):
-        table.notes.append(f"The totals in {table.unit} {held[0]} are skipped.")
-    elif held:
-        yield held
+            cells = _fitted(place, cells, table, width)
+        if width == 1 or cells != header:
+            held.append((place, cells))
+        if len(held) > _MOST_TOTAL_ROWS:
+            if len(firsts) < SAMPLE_ROWS:
+                firsts.add(held[0][1][0])
+            yield held.popleft()
+    while held and width > 1 and is_total(last := held[-1][1]) and ("" in last or last[0] not in firsts):
+        table.notes.append(f"The totals in {table.unit} {held.pop()[0]} are skipped.")
+    yield from held
 
 
-def _fitted(place: int, cells: list[str], table: Table) -> list[str]:
-    width = len(table.names)
+def _fitted(place: int, cells: list[str], table: Table, width: int) -> list[str]:
     # Some programs leave out a row's empty last cell. A row that lacks more is damaged, or is no row of the table.
     if _extent(cells) > width or (table.unit == "line" and len(cells) < max(width - 1, min(width, 2))):
         advice = "Put quotes round text that holds the separator, remove lines that are not rows, or give --separator"
@@ -102,11 +130,6 @@ def _fitted(place: int, cells: list[str], table: Table) -> list[str]:
     if len(cells) < width and table.unit == "line" and not any(each.startswith(note) for each in table.notes):
         table.notes.append(f"{note} The first is line {place}.")
     return cells[:width] + [""] * (width - len(cells))
-
-
-def _is_total(cells: list[str]) -> bool:
-    first, *rest = filter(None, cells)
-    return bool(_TOTAL.fullmatch(first)) and not any(letter.isalpha() for cell in rest for letter in cell)
 
 
 def _is_title(sample: Sequence[Row], index: int, width: int) -> bool:

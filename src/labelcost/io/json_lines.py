@@ -8,42 +8,46 @@ from typing import Any
 from labelcost import limits
 from labelcost.errors import InputError
 from labelcost.io.files import PathLike
+from labelcost.io.nested import flattened
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import numbered_lines
 from labelcost.io.table import FRAME, Table, check_column_count, checked_names, row_chunks
 
 
-def open_json_lines(path: PathLike, options: ReadOptions, enough: Sequence[str]) -> Table:
-    """Any row may bring a new key, so the file is searched for keys first: to its end, or until `enough` are found."""
+def open_json_lines(path: PathLike, options: ReadOptions, expected: Sequence[str], only_those: bool) -> Table:
+    """Any row may bring a new key, so keys are sought first: to the end or, if `only_those`, until all are found."""
     keys: dict[str, None] = {}
     unit, notes = "line", list[str]()
-    for unit, _, row in _objects(path, options, []):  # noqa: B007
+    for unit, _, row in _objects(path, options, expected, []):  # noqa: B007
         keys.update(dict.fromkeys(row))
         check_column_count(len(keys), str(path))
-        if enough and all(name in keys for name in enough):
+        if only_those and expected and all(name in keys for name in expected):
             break
     if not keys:
         raise InputError(f"{path} has no rows: it is empty.")
-    rows = ((place, [row.get(key) for key in keys]) for _, place, row in _objects(path, options, notes))
+    rows = ((place, [row.get(key) for key in keys]) for _, place, row in _objects(path, options, expected, notes))
     return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit, notes=notes)
 
 
 def open_dicts(rows: Sequence[Any], expected: Sequence[str]) -> Table:
-    flat = [_flat(row, f"{FRAME}, row {place}") for place, row in enumerate(rows, 1)]
+    flat = [_flat(row, f"{FRAME}, row {place}", expected) for place, row in enumerate(rows, 1)]
     keys = list(dict.fromkeys(key for row in flat for key in row) if flat else expected)
     cells = ((place, [row.get(key) for key in keys]) for place, row in enumerate(flat, 1))
-    return Table(FRAME, checked_names(list(map(str, keys)), FRAME), row_chunks(cells, len(keys)))
+    return Table(FRAME, checked_names(keys, FRAME), row_chunks(cells, len(keys)))
 
 
-def _objects(path: PathLike, options: ReadOptions, notes: list[str]) -> Iterator[tuple[str, int, dict[str, Any]]]:
+def _objects(
+    path: PathLike, options: ReadOptions, whole: Sequence[str], notes: list[str]
+) -> Iterator[tuple[str, int, dict[str, Any]]]:
     lines = numbered_lines(path, options.encoding, notes)
     lines = (pair for pair in lines if pair[0] > (options.skip_rows or 0))
     for count, (number, line) in enumerate(pair for pair in lines if pair[1].strip()):
         if not count and line.lstrip().startswith("["):
             rows = _parsed(_rest(chain([(number, line)], lines), path), number, path)
-            yield from (("row", place, _flat(row, f"{path}, row {place}")) for place, row in enumerate(rows, 1))
+            yield from (("row", place, _flat(row, f"{path}, row {place}", whole)) for place, row in enumerate(rows, 1))
         else:
-            yield "line", number, _flat(_parsed(line.strip().lstrip("\ufeff"), number, path), f"{path}, line {number}")
+            row = _parsed(line.strip().lstrip("\ufeff"), number, path)
+            yield "line", number, _flat(row, f"{path}, line {number}", whole)
 
 
 def _rest(lines: Iterator[tuple[int, str]], path: PathLike) -> str:
@@ -72,14 +76,7 @@ def _parsed(text: str, first_line: int, path: PathLike) -> Any:
     return value
 
 
-def _flat(row: Any, place: str, depth: int = 0) -> dict[str, Any]:
-    """`{"user": {"plan": 1}}` has the column `user.plan`."""
+def _flat(row: Any, place: str, whole: Sequence[str]) -> dict[str, Any]:
     if not isinstance(row, Mapping):
         raise InputError(f'{place}: expected an object such as {{"text": "...", "tags": ["a"]}}.')
-    flat = {}
-    for key, value in row.items():
-        if isinstance(value, dict) and depth < 8:
-            flat.update({f"{key}.{inner}": each for inner, each in _flat(value, place, depth + 1).items()})
-        else:
-            flat[key] = value
-    return flat
+    return flattened(row, whole)

@@ -1,4 +1,4 @@
-"""Which columns are labels: a name, a list, a pattern, a Mulan XML file or a count."""
+"""Which columns are labels: a name, a list, a range, a pattern, a Mulan XML file or a count."""
 
 import fnmatch
 import os
@@ -84,9 +84,12 @@ def _counted(count: int, n_columns: int, source: str) -> list[int]:
 
 
 def _named(wanted: list[str], index: NameIndex, source: str) -> list[int]:
-    found = []
+    found: list[int] = []
     for name in wanted:
-        if index.get(name) is None and re.search(r"[*?\[]", name):
+        if index.get(name) is None and ".." in name:
+            ends = [index.find(end.strip(), source, f'for the range "{name}"') for end in _ends(name, index)]
+            found += range(min(ends), max(ends) + 1)
+        elif index.get(name) is None and re.search(r"[*?\[]", name):
             matches = [i for i, column in enumerate(index.names) if fnmatch.fnmatchcase(fold(column), fold(name))]
             if not matches:
                 raise InputError(f'{source}: no column matches "{name}".{suggestion(name, index.names)}')
@@ -94,3 +97,9 @@ def _named(wanted: list[str], index: NameIndex, source: str) -> list[int]:
         else:
             found.append(index.find(name, source, "for the labels"))
     return list(dict.fromkeys(found))
+
+
+def _ends(text: str, index: NameIndex) -> tuple[str, str]:
+    """Of `first..last`. A name may itself hold dots, as R's do."""
+    splits = [(text[: dots.start()], text[dots.start() + 2 :]) for dots in re.finditer(r"\.(?=\.)", text)]
+    return max(splits, key=lambda ends: sum(index.get(end.strip()) is not None for end in ends))

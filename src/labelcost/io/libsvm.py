@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -20,25 +20,31 @@ from labelcost.io.table import Chunk, Table
 TAG_COLUMN = "labels"
 _CHUNK_ROWS = 4096
 _LABEL = r"\+?[0-9]{1,18}+(?:\.0++)?+"
-_ROW = re.compile(rf"((?:{_LABEL}(?:, *+{_LABEL})*+(?:\s++|$))?)((?:[0-9]++:{ROUGH_NUMBER}(?:\s++|$))*+)", re.ASCII)
+_ROW = re.compile(
+    rf"((?:{_LABEL}(?:, *+{_LABEL})*+(?:\s++|$))?)(?:qid:(\S++)\s*+)?((?:[0-9]++:{ROUGH_NUMBER}(?:\s++|$))*+)", re.ASCII
+)
 _SIZES = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,30})\s*")
 
 
-def open_libsvm(path: PathLike, labels: LabelSpec) -> Table:
+def open_libsvm(path: PathLike, encoding: str | None, labels: LabelSpec) -> Table:
     if labels is not None:
         raise InputError(f"{path} is a LIBSVM or XMC file, whose rows begin with their labels. Leave out --labels.")
-    table = Table(str(path), [TAG_COLUMN, BUNDLE], iter(()), "line", labels=(TAG_COLUMN,))
-    table.chunks = _File(path).chunks(table.levels)
+    file = _File(path, encoding)
+    names = [TAG_COLUMN, *["qid"] * file.has_queries, BUNDLE]
+    table = Table(str(path), names, iter(()), "line", labels=(TAG_COLUMN,))
+    table.chunks = file.chunks(table.levels)
     return table
 
 
 class _File:
-    def __init__(self, path: PathLike) -> None:
-        self.path = str(path)
+    def __init__(self, path: PathLike, encoding: str | None) -> None:
+        self.path, self._encoding = str(path), encoding
         self.sizes: tuple[int, int, int] | None = None
         self._header_line = 0
-        lines = numbered_lines(path)
-        number, line = next((pair for pair in lines if pair[1].partition("#")[0].strip()), (0, ""))
+        lines = (pair for pair in numbered_lines(path, encoding) if pair[1].partition("#")[0].strip())
+        head = list(islice(lines, 2))
+        number, line = head[0] if head else (0, "")
+        self.has_queries = any("qid:" in text.partition("#")[0] for _, text in head)
         if match := _SIZES.fullmatch(line):
             self.sizes, self._header_line = (int(match[1]), int(match[2]), int(match[3])), number
             most = {"rows": limits.MAX_DECLARED_ROWS, "features": limits.MAX_FEATURES, "labels": limits.MAX_LABELS}
@@ -51,7 +57,7 @@ class _File:
     def chunks(self, levels: dict[str, tuple[str, ...]]) -> Iterator[Chunk]:
         """The rows. `levels` is kept up to date with the labels so far: every number up to the largest."""
         total = 0
-        for first, chunk in line_chunks(self.path):
+        for first, chunk in line_chunks(self.path, self._encoding):
             # A row with no label and no feature is written as one space; an empty line is no row.
             kept = [
                 (number, line.partition("#")[0].strip())
@@ -84,10 +90,10 @@ class _File:
         parts = [match.groups() for match in matches if match]
         if len(parts) < len(rows):
             raise ValueError("expected labels and then index:value pairs, such as 1,4 2:0.5 7:1")
-        labels = many_numbers(" ".join(text for text, _ in parts).replace(",", " "))
-        pairs = many_numbers(" ".join(text for _, text in parts).replace(":", " "))
-        label_counts = [text.count(",") + bool(text) for text, _ in parts]
-        pair_counts = [text.count(":") for _, text in parts]
+        labels = many_numbers(" ".join(text for text, _, _ in parts).replace(",", " "))
+        pairs = many_numbers(" ".join(text for _, _, text in parts).replace(":", " "))
+        label_counts = [text.count(",") + bool(text) for text, _, _ in parts]
+        pair_counts = [text.count(":") for _, _, text in parts]
         X = self._matrix(pairs[1::2], pairs[::2], pair_counts, self._widths[0], "feature")
         X.sort_indices()
         if not X.has_canonical_format:
@@ -96,7 +102,9 @@ class _File:
         self._n_labels = max(self._n_labels, int(Y.indices.max(initial=-1)) + 1)
         indices = Y.indices.tolist()
         tags = [indices[start:end] for start, end in pairwise(Y.indptr.tolist())]
-        return Chunk([tags, Bundle(X, self.path, open_ended=not self.sizes)], np.array([number for number, _ in rows]))
+        queries = [[query for _, query, _ in parts]] * self.has_queries
+        bundle = Bundle(X, self.path, open_ended=not self.sizes)
+        return Chunk([tags, *queries, bundle], np.array([number for number, _ in rows]))
 
     def _matrix(self, values: Array, indices: Array, counts: list[int], width: int, what: str) -> Matrix:
         if len(indices) and indices.max() >= width:
@@ -112,7 +120,7 @@ def _fault(line: str) -> str | None:
         if not colon and word.startswith("-"):
             return f'the label "{word[:40]}" is negative. Multi-label files number their labels from 0'
         try:
-            if colon:
+            if colon and not word.startswith("qid:"):
                 one_number(value)
         except ValueError as error:
             return f'in "{word[:40]}", {error}'

@@ -1,13 +1,14 @@
 """What a person may say about a table, where its content leaves doubt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
 from labelcost.errors import InputError, suggestion
 from labelcost.io.files import PathLike
 
-ROLES = ("number", "category", "text", "date", "embedding", "id", "ignore")
+ROLES = ("number", "category", "text", "date", "embedding", "image", "id", "ignore")
+LABEL_MEANINGS = ("yes", "no", "unknown")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
 
@@ -27,6 +28,9 @@ class ReadOptions:
     skip_rows: int | None = None
     roles: Mapping[str, str] | None = None
     label_names: PathLike | Sequence[str] | None = None
+    long: str | None = None
+    missing: Sequence[str] | None = None
+    label_values: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         for field in ("separator", "decimal", "tag_separator", "date_order"):
@@ -48,3 +52,11 @@ class ReadOptions:
         for column, role in (self.roles or {}).items():
             if role not in ROLES:
                 raise InputError(f'--role {column}={role}: unknown role "{role}".{suggestion(str(role), ROLES)}')
+        if self.missing is not None:
+            several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+            object.__setattr__(self, "missing", tuple(map(str, self.missing)) if several else (str(self.missing),))
+        if not isinstance(self.label_values, Mapping | None):
+            raise InputError(f'label_values must be such as {{"-1": "unknown"}}, not {self.label_values!r}.')
+        for value, meaning in (self.label_values or {}).items():
+            if meaning not in LABEL_MEANINGS:
+                raise InputError(f'--label-value {value}={meaning}: a value means yes, no or unknown, not "{meaning}".')

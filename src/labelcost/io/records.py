@@ -13,11 +13,13 @@ from labelcost.io.table import check_column_count
 
 # Quotes within a quoted cell are doubled, or follow a backslash.
 _QUOTING: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"})
+_STRAY = "A quote that would swallow whole rows is read as plain text."
 
 
-def records(lines: Iterator[tuple[int, str]], separator: str, name: str) -> Iterator[Row]:
+def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: list[str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))  # It is process-wide, so never lowered.
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": separator != " "}
+    width = 0
     while first := next(lines, None):
         number, line = first
         if len(line) > limits.MAX_COLUMNS:
@@ -26,10 +28,17 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str) -> Iter
         for quoting in _QUOTING[: ('"' in line) + ('\\"' in line)]:
             lines, ahead = tee(lines)
             texts = (text + "\n" for _, text in chain([first], islice(ahead, limits.MAX_CELL_LINES)))
+            reader = csv.reader(texts, strict=True, **dialect, **quoting)
             try:
-                cells = next(csv.reader(texts, strict=True, **dialect, **quoting))
+                cells = next(reader)
             except csv.Error:
                 continue
+            if reader.line_num > 1:
+                lines, again = tee(lines)
+                if _are_rows([line, *(text for _, text in islice(again, reader.line_num - 1))], separator, width):
+                    cells, ahead = line.split(separator), lines
+                    if not any(note.startswith(_STRAY) for note in notes):
+                        notes.append(f"{_STRAY} The first is in line {number}.")
             lines = ahead
             break
         # Many programs write tab-separated text with no quoting at all.
@@ -40,4 +49,12 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str) -> Iter
                     f'{name}, line {number}: a quote (") is opened and never closed. Close it, or write it twice '
                     'inside a quoted cell: "a ""quoted"" word".'
                 )
-        yield number, EMPTY_CELL if line == '""' else list(map(str.strip, cells or line.split(separator)))
+        cells = cells or line.split(separator)
+        width = len(cells) if line else width
+        yield number, EMPTY_CELL if line == '""' else list(map(str.strip, cells))
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether the lines between two quotes are each a whole row. A comma before a space is only punctuation."""
+    is_prose = separator != "\t" and (width < 3 or any(separator + " " in line for line in lines))
+    return width > 1 and not is_prose and all(line.count(separator) == width - 1 for line in lines if line)

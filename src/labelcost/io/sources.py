@@ -1,19 +1,23 @@
 """Any file, frame or list of dicts as a table."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from labelcost.errors import InputError
 from labelcost.io.arff.file import open_arff
 from labelcost.io.delimited import open_delimited
+from labelcost.io.fasttext import COLUMNS, open_fasttext
 from labelcost.io.files import PathLike
 from labelcost.io.formats import file_format
-from labelcost.io.frames import open_pandas, open_parquet, open_polars
+from labelcost.io.frames import open_pandas, open_polars
 from labelcost.io.json_lines import open_dicts, open_json_lines
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.libsvm import open_libsvm
 from labelcost.io.options import ReadOptions
+from labelcost.io.parquet import open_parquet
+from labelcost.io.streams import numbered_lines, unpacked_name
 from labelcost.io.table import FRAME, Table, numbered
 from labelcost.io.xlsx import open_xlsx
 
@@ -63,17 +67,30 @@ def open_table(
     readers: dict[str, Callable[[Any], Table]] = {
         "csv": lambda path: open_delimited(path, options, expected),
         "xlsx": lambda path: open_xlsx(path, options, expected),
-        "jsonl": lambda path: open_json_lines(path, options, expected if only_those else ()),
+        "jsonl": lambda path: open_json_lines(path, options, expected, only_those),
         "dicts": lambda rows: open_dicts(rows, expected),
-        "arff": lambda path: open_arff(path, labels, expected, only_those),
-        "libsvm": lambda path: open_libsvm(path, labels),
-        "parquet": open_parquet,
-        "pandas": open_pandas,
-        "polars": open_polars,
+        "arff": lambda path: open_arff(path, options.encoding, labels, expected, only_those),
+        "libsvm": lambda path: open_libsvm(path, options.encoding, labels),
+        "fasttext": lambda path: open_fasttext(path, options),
+        "parquet": lambda path: open_parquet(path, expected),
+        "pandas": lambda frame: open_pandas(frame, expected),
+        "polars": lambda frame: open_polars(frame, expected),
     }
+    if kind == "fasttext" and labels not in (None, COLUMNS[1]):
+        raise InputError(f"{source} is a fastText file, whose __label__ words are the labels. Leave out --labels.")
+    if kind == "csv" and only_those and tuple(expected) == COLUMNS[:1] and _is_plain_text(str(source), options):
+        kind = "fasttext"
     table = readers[kind](source)
     if not table.names:
         raise InputError(f"{table.name} has no columns.")
     if not options.header and kind in ("parquet", "pandas", "polars"):
         table.names = numbered(len(table.names))
     return table
+
+
+def _is_plain_text(path: str, options: ReadOptions) -> bool:
+    """New rows for a fastText model have no label that would show the format, and no header."""
+    if unpacked_name(path).suffix.lower() != ".txt":
+        return False
+    _, first = next(numbered_lines(path, options.encoding), (0, ""))
+    return COLUMNS[0] not in re.split(r'\s*[\t,;|"]\s*', first.strip().casefold())

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from operator import length_hint
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from labelcost import limits
 from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.bundle import BUNDLE, Bundle
-from labelcost.io.cells import Cells, Kind, as_list, kind_of, texts
+from labelcost.io.cells import Cells, Kind, as_list, kind_of, take, texts
+from labelcost.io.ids import Ids
 
 FRAME = "the table"  # What messages call a frame, which has no name.
 _CHUNK_ROWS = 4096
@@ -32,6 +33,7 @@ class Column:
     places: Array
     levels: tuple[str, ...] = ()
     categorical: bool = False
+    dtype: Any = None  # polars' type, if polars read it.
 
     @cached_property
     def kind(self) -> Kind:
@@ -40,6 +42,17 @@ class Column:
     @cached_property
     def texts(self) -> list[str]:
         return texts(self.cells)
+
+    @property
+    def ids(self) -> Ids:
+        return Ids(as_list(self.cells), self.dtype)
+
+    @property
+    def table_name(self) -> str:
+        return self.source.rpartition(",")[0]
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, cells=take(self.cells, rows), places=self.places[rows])
 
     def where(self, index: int) -> str:
         return f'{self.source} {self.places[index]}, column "{self.name}"'
@@ -54,6 +67,8 @@ class Chunk:
     cells: list[Cells]
     places: Array  # Each row's line in a text file, or its row in a sheet or frame.
     weights: Array | None = None
+    # Where a row was gathered from several: the rows as they were written, and which row each went into.
+    written: "tuple[Chunk, Array] | None" = None
 
 
 @dataclass
@@ -69,21 +84,26 @@ class Table:
     labels: tuple[str, ...] = ()
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     categoricals: frozenset[str] = frozenset()
+    dtypes: dict[str, Any] = field(default_factory=dict)
+    starts_unnamed: bool = False  # As when pandas or R wrote the row names.
 
     def column(self, chunk: Chunk, index: int) -> Column:
         name, source = self.names[index], f"{self.name}, {self.unit}"
-        levels = self.levels.get(name, ())
-        return Column(name, chunk.cells[index], source, chunk.places, levels, name in self.categoricals)
+        declared = self.levels.get(name, ()), name in self.categoricals, self.dtypes.get(name)
+        return Column(name, chunk.cells[index], source, chunk.places, *declared)
 
     def whole(self) -> Chunk:
         chunks = list(self.chunks)
         if not chunks:
             advice = " If its one line is data, add --no-header." if self.separator else ""
-            raise InputError(f"{self.name} has no rows{'' if BUNDLE in self.names else ', only column names'}.{advice}")
+            only = "" if BUNDLE in self.names or self.labels else ", only column names"
+            raise InputError(f"{self.name} has no rows{only}.{advice}")
         return joined_chunks(chunks)
 
 
 def joined_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
     cells = [_joined(pieces) for pieces in zip(*(chunk.cells for chunk in chunks), strict=True)]
     weights = None
     if any(chunk.weights is not None for chunk in chunks):
@@ -114,7 +134,8 @@ def row_chunks(rows: Iterable[tuple[int, list[Any]]], n_columns: int) -> Iterato
 def checked_names(names: Sequence[str], source: str) -> list[str]:
     """Names with their spacing tidied. A column with no name is named by its number."""
     check_column_count(len(names), source)
-    tidy = [" ".join(name.split()) or str(number) for number, name in enumerate(names, 1)]
+    tidy, taken = [" ".join(name.split()) for name in names], set(names)
+    tidy = [name or (f"Unnamed: {i}" if str(i + 1) in taken else str(i + 1)) for i, name in enumerate(tidy)]
     for name, count in Counter(tidy).items():
         if count > 1:
             raise InputError(

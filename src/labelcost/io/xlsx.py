@@ -20,6 +20,8 @@ from labelcost.io.streams import CHUNK_BYTES, byte_chunks, check_unpacked_size
 from labelcost.io.table import Table
 
 _EXCEL_ROWS = 2**20
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
+_ESCAPED = re.compile("_x00([01][0-9A-F])_")  # How Excel writes a control character, such as a carriage return.
 _UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -30,7 +32,9 @@ def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> 
     with _workbook_errors(path):
         sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False).worksheets
     sheet = _chosen(sheets, path, options, expected)
-    table = grid_table(_rows(sheet, path), str(path), "row", options, expected, [])
+    table = grid_table(
+        _unmerged(_rows(sheet, path), _merged_ranges(sheet, path)), str(path), "row", options, expected, []
+    )
     if len(sheets) > 1 and options.sheet is None:
         table.notes.append(f'The sheet "{sheet.title}" is read (--sheet).')
     if _has_uncalculated_formula(raw, path):
@@ -97,7 +101,42 @@ def _rows(sheet: Any, path: PathLike) -> Iterator[Row]:
         if some[-1][0] > _EXCEL_ROWS:
             raise InputError(f"{path}: more than {_EXCEL_ROWS:,} rows, which no workbook can have.")
         for number, values in some:
-            yield number, list(map(cell_text, values))
+            yield number, [_unescaped(cell) if "_x00" in cell else cell for cell in map(cell_text, values)]
+
+
+def _unescaped(cell: str) -> str:
+    return re.sub(r"\r\n?", "\n", _ESCAPED.sub(lambda code: chr(int(code[1], 16)), cell)).strip()
+
+
+def _merged_ranges(sheet: Any, path: PathLike) -> list[tuple[int, int, int, int]]:
+    """Each one's first column, first row, last column and last row. openpyxl does not list them when it streams."""
+    from openpyxl.utils import range_boundaries
+
+    found, tail = set[bytes](), b""
+    with _workbook_errors(path), sheet._get_source() as xml:
+        while piece := xml.read(CHUNK_BYTES):
+            found.update(_MERGED.findall(tail + piece) if b"mergeCell" in tail + piece else ())
+            tail = piece[-80:]
+        return [range_boundaries(each.decode()) for each in found]
+
+
+def _unmerged(rows: Iterator[Row], ranges: list[tuple[int, int, int, int]]) -> Iterator[Row]:
+    """A merged cell's value stands in every cell that it covers. Titles, headers and footnotes do not spread."""
+    waiting = sorted(ranges, key=lambda each: -each[1])
+    active: list[tuple[int, int, int, str]] = []
+    table_rows = 0
+    for number, cells in rows:
+        is_in_table = sum(map(bool, cells)) > 1
+        while waiting and waiting[-1][1] <= number:
+            first, _, last, last_row = waiting.pop()
+            if 0 < first <= len(cells):
+                active.append((first, last if is_in_table and table_rows else first, last_row, cells[first - 1]))
+        active = [each for each in active if each[2] >= number]
+        for first, last, _, value in active if any(cells) else ():
+            cells += [""] * (last - len(cells))
+            cells[first - 1 : last] = [value] * (last - first + 1)
+        table_rows += is_in_table
+        yield number, cells
 
 
 @contextmanager

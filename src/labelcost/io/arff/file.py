@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from labelcost.errors import InputError, listing
 from labelcost.io.arff.header import read_header
 from labelcost.io.arff.rows import ArffChunk, RowParser
 from labelcost.io.bundle import BUNDLE, Attribute, Bundle
-from labelcost.io.cells import Cells
+from labelcost.io.cells import EPOCH, Cells
 from labelcost.io.files import PathLike
 from labelcost.io.label_spec import NO, YES, LabelSpec, label_columns
 from labelcost.io.names import NameIndex
@@ -20,9 +21,11 @@ from labelcost.io.table import Chunk, Table
 _CHUNK_ROWS = 4096
 
 
-def open_arff(path: PathLike, labels: LabelSpec, expected: Sequence[str], only_those: bool) -> Table:
+def open_arff(
+    path: PathLike, encoding: str | None, labels: LabelSpec, expected: Sequence[str], only_those: bool
+) -> Table:
     """With no `labels`, and unless `only_those` are wanted, a Mulan XML file beside it or MEKA's -C names them."""
-    relation, attributes, data_line = read_header(numbered_lines(path), str(path))
+    relation, attributes, data_line = read_header(numbered_lines(path, encoding), str(path))
     names = [attribute.name for attribute in attributes]
     labels = _declared_labels(path, relation) if labels is None and not only_those else labels
     labelled = [] if labels is None else label_columns(labels, names, str(path))
@@ -31,22 +34,22 @@ def open_arff(path: PathLike, labels: LabelSpec, expected: Sequence[str], only_t
     rest = sorted(set(range(len(names))).difference(labelled))
     apart = [column for column in rest if column in asked or attributes[column].kind == "string"]
     bundled = sorted(set(rest).difference(apart))
+    notes: list[str] = []
     declared = tuple(attributes[column] for column in bundled)
 
     def chunks() -> Iterator[Chunk]:
-        for rows in _rows(path, attributes, data_line):
+        for rows in _rows(line_chunks(path, encoding, notes), RowParser(attributes, str(path)), data_line):
             cells: list[Cells] = [*_flags(rows, labelled, meanings, names, path)]
             cells += [_cells(rows, column, attributes[column]) for column in apart]
             cells += [Bundle(rows.cells[:, bundled], str(path), declared, rows.sparse)] if bundled else []
             yield Chunk(cells, rows.lines, rows.weights)
 
     columns = [*(names[column] for column in labelled + apart), *([BUNDLE] if bundled else [])]
-    return Table(str(path), columns, chunks(), "line", labels=tuple(columns[: len(labelled)]))
+    return Table(str(path), columns, chunks(), "line", notes=notes, labels=tuple(columns[: len(labelled)]))
 
 
-def _rows(path: PathLike, attributes: list[Attribute], data_line: int) -> Iterator[ArffChunk]:
-    parser = RowParser(attributes, str(path))
-    for first, chunk in line_chunks(path):
+def _rows(chunks: Iterator[tuple[int, list[str]]], parser: RowParser, data_line: int) -> Iterator[ArffChunk]:
+    for first, chunk in chunks:
         lines = [line.strip() for line in chunk]
         kept = [i for i, line in enumerate(lines) if line and line[0] != "%" and first + i > data_line]
         for start in range(0, len(kept), _CHUNK_ROWS):
@@ -84,7 +87,7 @@ def _meanings(attribute: Attribute, path: PathLike) -> list[int]:
 
 
 def _flags(rows: ArffChunk, columns: list[int], meanings: list[list[int]], names: list[str], path: PathLike) -> Array:
-    cells = rows.cells[:, columns].toarray()
+    cells = rows.cells[:, columns].astype(np.float32).toarray(order="F")
     if (wrong := np.argwhere((cells != 0) & (cells != 1) & ~np.isnan(cells))).size:
         row, label = wrong[0]
         raise InputError(
@@ -92,11 +95,13 @@ def _flags(rows: ArffChunk, columns: list[int], meanings: list[list[int]], names
             f"{cells[row, label]:g}, not 0 or 1, so this is not multi-label data. Check --labels."
         )
     first, second = np.array(meanings, np.float32).reshape(-1, 2).T
-    return np.ascontiguousarray((first + (second - first) * cells).T, np.float32)
+    return (first + (second - first) * cells).T
 
 
 def _cells(rows: ArffChunk, column: int, attribute: Attribute) -> Cells:
     if column in rows.strings:
         return rows.strings[column]
     cells = rows.cells[:, column].toarray().ravel()
+    if attribute.kind == "date":
+        return [None if cell != cell else EPOCH + timedelta(cell) for cell in cells.tolist()]
     return ["" if cell != cell else attribute.values[int(cell)] for cell in cells] if attribute.values else cells

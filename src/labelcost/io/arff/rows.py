@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError, listing
+from labelcost.io.arff.dates import java_days
 from labelcost.io.arff.header import tokens, unquote
 from labelcost.io.bundle import Attribute
 from labelcost.io.numerals import LARGEST, ROUGH_NUMBER, is_number, many_numbers, one_number, starts
@@ -17,8 +17,6 @@ _PAIR = rf"[0-9]++ {ROUGH_NUMBER}"
 _PLAIN_SPARSE = re.compile(rf"(?:\{{ ?+(?:{_PAIR}(?:, ?+{_PAIR})*+)? ?+\}}\n)*+")
 _PLAIN_DENSE = re.compile(r"[-+.0-9eE, \n]*+")
 _TO_SPACES = str.maketrans("{},\n", "    ")
-_JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
-_JAVA_DATES |= {"HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"}
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,7 @@ class RowParser:
                 return one_number(text)
             if attribute.kind == "nominal":
                 return self._code(column, text)
-            return _days(text, attribute.date_format) if attribute.kind == "date" else 0.0
+            return java_days(text, attribute.date_format) if attribute.kind == "date" else 0.0
         except ValueError as error:
             raise ValueError(f'in the attribute "{attribute.name}", {error}') from None
 
@@ -164,12 +162,3 @@ def _sparse_row(words: list[str], width: int) -> dict[int, str]:
             raise ValueError(f"the index {index} appears twice")
         row[int(index)] = token
     return row
-
-
-def _days(text: str, java_format: str) -> float:
-    pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda m: m[1] or _JAVA_DATES.get(m[0], m[0]), java_format)
-    try:
-        moment = datetime.strptime(text, pattern)
-    except (ValueError, re.error):
-        raise ValueError(f'"{text[:40]}" is not a date of the form {java_format}') from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400

@@ -1,0 +1,68 @@
+"""The public samples of other tools' exports, awkward types and spoilt cells."""
+
+import json
+import re
+
+import pytest
+
+from labelcost import BinaryRelevance, InputError, Tagger
+from labelcost.features.reading import read_examples
+from labelcost.features.summary import summarise
+from labelcost.io.ids import id_text
+from labelcost.io.options import ReadOptions
+from tests.tables import batches, features
+
+pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
+
+
+@pytest.fixture(scope="module")
+def cases(shared_data):
+    folder = shared_data / "exports"
+    return {folder / name: case for name, case in json.loads((folder / "expected.json").read_text("utf-8")).items()}
+
+
+def roles(case):
+    return dict(each.split("=") for each in case.get("options", ()) if "=" in each)
+
+
+def read(path, case):
+    """An ambiguous file is read again with the option that its refusal offers."""
+    options = ReadOptions(roles=roles(case))
+    try:
+        read_examples(path, case["labels_option"], options)
+    except InputError as error:
+        assert case["may_refuse"], error
+        options = ReadOptions(label_values=dict(re.findall('--label-value "(.*?)=(.*?)"', str(error))))
+    return summarise(path, case["labels_option"], options), read_examples(path, case["labels_option"], options)
+
+
+def test_every_export_gives_its_labels_roles_and_ids(cases):
+    assert len(cases) == 41
+    for path, case in cases.items():
+        facts, examples = read(path, case)
+        facts["labels"].sort()
+        for key in ("rows", "labels", "positives", "label_counts", "unknown"):
+            assert facts[key] in (case[key], case.get("also_right", {}).get(key)), (path.name, key)
+        assert examples.roles.items() >= case.get("roles", {}).items(), path.name
+        assert not examples.values.keys() & case.get("not_features", ())
+        schema = examples.encoded().schema
+        (batch,) = batches(schema, path, with_labels=True)
+        assert (batch.labels.cells == examples.labels.cells).all(), path.name
+        if "ids" in case:
+            assert list(map(id_text, batch.ids[case["id_column"]])) == case["ids"], path.name
+        if "not_in_text" in case:
+            assert case["not_in_text"] not in "".join(examples.values[case["text_column"]])
+        if "same_as" in case:
+            assert (features(schema, path) == features(schema, path.with_name(case["same_as"]))).all(), path.name
+
+
+def test_spoilt_cells_cost_little(cases):
+    for path, case in cases.items():
+        if "train" in case:
+            spoilt, clean = (
+                Tagger("f1", estimator=BinaryRelevance() if "br" in case["options"] else None, random_state=0, n_jobs=1)
+                .fit(path.with_name(case[key]), case["labels_option"], roles=roles(case))
+                .score(path.with_name(case["test"]))
+                for key in ("train", "clean_train")
+            )
+            assert spoilt >= clean - 0.05, path.name
