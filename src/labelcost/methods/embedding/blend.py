@@ -1,13 +1,15 @@
 """Fitting the non-linear regressors, and blending them by their errors on rows that they left out."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
 from labelcost.arrays import Array
-from labelcost.learners.forest.forest import grow_forest
+from labelcost.learners.forest.forest import Tree, joined_trees, tree_grower
 from labelcost.learners.kernel import fit_kernel_ridge
 from labelcost.learners.linear.design import Design
 from labelcost.learners.points import Points
@@ -16,7 +18,7 @@ from labelcost.learners.view import View, fit_view
 from labelcost.methods.base.task import Task
 from labelcost.methods.embedding.regressors import BlendedRegressor, ForestRegressor, KernelRegressor, focused
 from labelcost.progress import track
-from labelcost.threads import row_chunks, run_jobs
+from labelcost.threads import row_chunks, run_jobs, thread_count
 
 LEARNERS = ("forest", "kernel", "blend")
 _TREES = 200
@@ -27,12 +29,18 @@ _STRETCH = 1.25  # Members shrink towards the mean, and their blend more so.
 
 def fit_nonlinear(name: str, task: Task, targets: Array) -> Scorer:
     members = _Members(task, targets)
-    fits = [members.forest] if name != "kernel" else []
-    fits += [members.kernel] if name != "forest" else []
-    fits += [members.focused_kernel] if name == "blend" and task.n_rows <= _ROWS_FOR_TWO_KERNELS else []
-    fitted, left_out = zip(*(fit() for fit in track(fits, "Fitting the regressor", task.verbose)), strict=True)
-    if name != "blend":
-        return fitted[0]
+    if name == "kernel":
+        return members.kernel()[0]
+    trees = members.tree_jobs()
+    if name == "forest":
+        return members.forest(_run(trees, task, task.n_jobs))[0]
+
+    kernels = [members.kernel, *([members.focused_kernel] if task.n_rows <= _ROWS_FOR_TWO_KERNELS else [])]
+    if thread_count(task.n_jobs) <= 2:  # A kernel's time is about the trees', and much of it cannot be shared.
+        done = _run([*kernels, *trees], task, task.n_jobs)
+    else:
+        done = _run(kernels, task, None) + _run(trees, task, task.n_jobs)
+    fitted, left_out = zip(members.forest(done[len(kernels) :]), *done[: len(kernels)], strict=True)
 
     rows, mean = slice(_ROWS_FOR_SHARES), np.average(targets, axis=0, weights=task.weights)
     root = np.sqrt(task.weights[rows] / task.weights[rows].sum())[:, None]
@@ -42,20 +50,25 @@ def fit_nonlinear(name: str, task: Task, targets: Array) -> Scorer:
     return BlendedRegressor(fitted, _STRETCH * shares, (1 - _STRETCH) * mean)
 
 
+def _run(jobs: Sequence[Callable[[], Any]], task: Task, n_jobs: int | None) -> list[Any]:
+    return list(track(run_jobs(lambda job: job(), jobs, n_jobs), "Fitting the regressor", task.verbose, len(jobs)))
+
+
 @dataclass(frozen=True, eq=False)
 class _Members:
-    """Each gives its regressor, and its outputs for the first rows had it not learnt from their units."""
+    """The forest and each kernel give a regressor, and the first rows' outputs with their units left out."""
 
     task: Task
     targets: Array
 
-    def forest(self) -> tuple[Scorer, Array]:
-        task, points, rows = self.task, self.task.inputs.points, np.ascontiguousarray(self.targets, dtype=np.float32)
-        _, first, groups = np.unique(rows.view(f"V{4 * rows.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        distinct = rows[first]
-        forest, left_out = grow_forest(
-            points, groups, distinct, task.weights, n_trees=_TREES, seed=task.seed, n_jobs=task.n_jobs, units=task.units
-        )
+    def tree_jobs(self) -> list[Callable[[], Tree]]:
+        task, (distinct, groups) = self.task, self._distinct_targets
+        grow = tree_grower(task.inputs.points, groups, distinct, task.weights, seed=task.seed, units=task.units)
+        return [partial(grow, number) for number in range(_TREES)]
+
+    def forest(self, trees: list[Tree]) -> tuple[Scorer, Array]:
+        task, points, distinct = self.task, self.task.inputs.points, self._distinct_targets[0]
+        forest, left_out = joined_trees(trees, sum(points.widths))
 
         def held_out(chunk: slice) -> Array:
             return forest.shares(points.take(chunk), left_out[chunk]) @ distinct
@@ -73,6 +86,13 @@ class _Members:
     def focused_kernel(self) -> tuple[Scorer, Array]:
         """Where a few features decide, distances should be mostly theirs."""
         return self.kernel(_relevance(self._points, self.targets, self.task.weights))
+
+    @cached_property
+    def _distinct_targets(self) -> tuple[Array, Array]:
+        """And which of them each row has."""
+        rows = np.ascontiguousarray(self.targets, dtype=np.float32)
+        _, first, groups = np.unique(rows.view(f"V{4 * rows.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        return rows[first], groups
 
     @cached_property
     def _view(self) -> View:
