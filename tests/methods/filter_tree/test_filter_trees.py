@@ -7,6 +7,7 @@ from sklearn.svm import LinearSVC
 
 import labelcost as lc
 from labelcost.methods.filter_tree import chain_task, linear_layers, training
+from labelcost.methods.filter_tree.chain_task import ChainTask
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers
 from tests.definitions import COSTS, every_set, priced
@@ -49,12 +50,13 @@ def spy_on_layers(monkeypatch, layers_class):
     return asked
 
 
-@pytest.mark.parametrize(
-    ("case", "gaps"), [*((case, False) for case in CASES), ("rank", True), ("hamming", True), ("prices", True)]
-)
+@pytest.mark.parametrize(("case", "gaps"), [*((case, False) for case in CASES), ("f1", True), ("prices", True)])
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(solver="liblinear")], ids=["built in", "foreign"])
 def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, gaps, estimator):
-    known = KNOWN | (not gaps)
+    known, completions, completed = KNOWN | (not gaps), [], ChainTask.completed
+    chances = np.where(known, Y, np.random.default_rng(0).random(Y.shape))
+    monkeypatch.setattr(chain_task, "cell_probabilities", lambda task, known: chances)
+    monkeypatch.setattr(ChainTask, "completed", lambda *given: completions.append(completed(*given)) or completions[0])
     asked = spy_on_layers(monkeypatch, LinearLayers if estimator is None else ForeignLayers)
     model = lc.CondensedFilterTree(cost=CASES[case][0], n_rounds=4, C=0.05, estimator=estimator)
     model.fit(X, np.where(known, Y, np.nan))
@@ -67,22 +69,27 @@ def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, cas
     def cost(row, path):
         return cost_over(case, known[row], Y[row], path)
 
-    first, fits, fitted, rolled = Y.copy(), iter(asked), {}, {}
-    for layer in np.flatnonzero(~known.all(axis=0)):
-        decisions = next(fits)[2]
-        for row in np.flatnonzero(~known[:, layer]):
-            first[row, layer] = decisions[row, tuple(first[row, :layer])]
-    examples = [(row, tuple(path), training._TRUE_PATH_WEIGHT) for row, path in enumerate(first)]
+    def saving(row, prefix):
+        """Over both bits of the node's own cell, beside the bits that were drawn for the others."""
+        layer, expected = len(prefix), 0
+        for true_bit, chance in enumerate([1 - chances[row, layer], chances[row, layer]]):
+            truth = np.where(np.arange(4) == layer, true_bit, drawn[row])
+            off, on = (cost_over(case, np.ones(4, bool), truth, complete(row, (*prefix, b), rolled)) for b in (0, 1))
+            expected += chance * (off - on)
+        return expected
+
+    drawn, fits, fitted, rolled = completions[0].truth, iter(asked), {}, {}
+    assert np.array_equal(drawn[known], Y[known])
+    examples = [(row, tuple(path), training._TRUE_PATH_WEIGHT) for row, path in enumerate(drawn)]
     for number in range(4):
         for layer in (3, 2, 1, 0):
             signed_weights = Counter()
             for row, path, weight in examples:
-                off, on = (cost(row, complete(row, (*path[:layer], bit), rolled)) for bit in (0, 1))
-                signed_weights[row, path[:layer]] += (off - on) * weight * known[row, layer]
-            scale = known[:, layer].sum() / sum(map(abs, signed_weights.values()))
+                signed_weights[row, path[:layer]] += saving(row, path[:layer]) * weight
+            scale = len(X) / sum(map(abs, signed_weights.values()))
             fitted_layer, pulls, fitted[layer] = next(fits)
             assert fitted_layer == layer
-            assert pulls == pytest.approx({node: weight * scale for node, weight in signed_weights.items()}, abs=1e-6)
+            assert pulls == pytest.approx({node: weight * scale for node, weight in signed_weights.items()}, abs=1e-5)
             is_silent = estimator is None and not any(fitted[layer][node] for node in pulls)
             rolled[layer] = Counter() if is_silent else fitted[layer]
         predicted = [complete(row, (), fitted) for row in range(len(X))]

@@ -1,7 +1,7 @@
 """A task as a filter tree sees it: what each branch of each node costs."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from labelcost.methods.filter_tree.descent import Patience
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.paths import Nodes
-from labelcost.methods.filter_tree.roll_out import UNKNOWN, Tally
+from labelcost.methods.filter_tree.roll_out import Tally
+from labelcost.methods.filter_tree.unknown_cells import cell_probabilities
 from labelcost.threads import row_chunks, run_jobs
 
 _NODES_A_CHUNK = 8192  # Their counts stay in the cache, and are enough work to hand to a thread.
@@ -24,22 +25,31 @@ _LEAST_ABSENT, _ABSENT_FOR_EACH_PRESENT = 1000, 3  # Rows' worth of nodes withou
 
 @dataclass(frozen=True, eq=False)
 class ChainTask:
-    """A task with its labels in the chain's order."""
+    """A task with its labels in the chain's order. `doubt` is each cell's chance, (n, K), of being the other bit."""
 
     task: Task
     order: Array
+    doubt: Array | None = None
+
+    @classmethod
+    def completed(cls, task: Task, order: Array) -> "ChainTask":
+        """With a bit drawn for each unknown cell, so that any cost can be worked out on whole sets."""
+        if task.known is None:
+            return cls(task, order)
+        chances = cell_probabilities(task, task.known)
+        drawn = (task.rng(4).random(chances.shape) < chances).astype(np.int8)
+        return cls(replace(task, Y=drawn, known=None), order, np.abs(drawn - chances).astype(np.float32))
 
     @cached_property
     def truth(self) -> Array:
         return self.task.Y.take(self.order, axis=1)
 
-    @cached_property
-    def known(self) -> Array:
-        return np.ones(self.truth.shape, bool) if self.task.known is None else self.task.known.take(self.order, axis=1)
-
-    def cost_of(self, sets: Array, rows: Array | slice = slice(None)) -> Array:
-        known = None if self.task.known is None else self.task.known[rows]
-        return self.task.cost.of_pairs(self.task.Y[rows], sets.take(np.argsort(self.order), axis=1), known)
+    def cost_of(self, sets: Array, rows: Array | slice = slice(None), flipped: int | None = None) -> Array:
+        """With `flipped`, as if the truth had the other bit in that column."""
+        truth, known = self.task.Y[rows], None if self.task.known is None else self.task.known[rows]
+        if flipped is not None:
+            truth = truth ^ (np.arange(len(self.order)) == flipped)
+        return self.task.cost.of_pairs(truth, sets.take(np.argsort(self.order), axis=1), known)
 
     def worth_learning(self, nodes: Nodes) -> Nodes:
         """Among many labels, most nodes only say again that a rare label is absent. A sample stands for those."""
@@ -48,56 +58,68 @@ class ChainTask:
         return nodes.sample(self.truth[:, nodes.layer] > 0, share)
 
     def branch_saving(self, layers: RollingLayers | ForeignLayers, nodes: Nodes) -> Array:
-        """How much less each node's path costs with the label on than off, as the layers below complete it."""
-        cost = self.task.cost
+        """How much less each node's path costs with the label on than off, as the layers below complete it.
+
+        Where the node's own cell is in doubt, it is the expectation over both bits.
+        """
+        column = int(self.order[nodes.layer])
+        by_counts = isinstance(layers, RollingLayers) and isinstance(self.task.cost, FormulaCost)
 
         def saving(which: slice) -> Array:
             chunk = nodes.take(which)
-            if isinstance(layers, RollingLayers) and isinstance(cost, FormulaCost):
-                off, on = self._cost_of_counts(cost, chunk.rows, *layers.roll_out_counts(chunk, self._tally))
+            if isinstance(layers, RollingLayers) and by_counts:
+                costs_of = partial(self._cost_of_counts, layers.roll_out_counts(chunk, self._tally), chunk.rows)
             else:
-                off, on = (self.cost_of(sets, chunk.rows) for sets in layers.roll_out(chunk))
-            return off - on
+                costs_of = partial(self._cost_of_branches, layers.roll_out(chunk), chunk.rows)
+            costs = costs_of(None)
+            if self.doubt is not None:
+                costs += self.doubt[chunk.rows, column] * (costs_of(column) - costs)
+            return costs[0] - costs[1]
 
-        # A user's estimator or function may not be safe on threads.
-        is_ours = isinstance(layers, RollingLayers) and isinstance(cost, FormulaCost)
-        chunks = row_chunks(len(nodes.ids), _NODES_A_CHUNK if is_ours else _CELLS_A_CHUNK // len(self.order))
-        return np.concatenate(list(run_jobs(saving, chunks, self.task.n_jobs if is_ours else None)))
+        chunks = row_chunks(len(nodes.ids), _NODES_A_CHUNK if by_counts else _CELLS_A_CHUNK // len(self.order))
+        return np.concatenate(list(run_jobs(saving, chunks, self.task.n_jobs if by_counts else None)))
 
     def refit(self, layers: LinearLayers | ForeignLayers, nodes: Nodes, saving: Array, patience: Patience) -> Array:
         """Fit a layer to take the cheaper branches, and give the one that it then takes at each node.
 
         The weights sum to those of the rows that know the label, so that C means the same in every layer and round.
         """
-        if fixed := self.task.fixed[self.order[nodes.layer]]:
+        task, column = self.task, self.order[nodes.layer]
+        if fixed := task.fixed[column]:
             return layers.fix(nodes, fixed > 0)
-        weights = self.task.weights if self.task.known is None else self.task.weights * self.known[:, nodes.layer]
+        weights = task.weights if task.known is None else task.weights * task.known[:, column]
         pull = saving * nodes.weights * weights[nodes.rows]
         return layers.refit(nodes, pull * (weights.sum() / max(np.abs(pull).sum(), 1e-100)), patience)
 
-    def _cost_of_counts(self, cost: FormulaCost, rows: Array, size: Array, hits: Array, paid: Array) -> Array:
-        sizes, all_missed, n_known = self._of_rows
-        prices = np.maximum(paid + all_missed[rows], 0) if cost.prices else 0.0
-        return cost.of_counts(sizes[rows], size, hits, prices, None if n_known is None else n_known[rows])
+    def _cost_of_branches(self, sets: Array, rows: Array, flipped: int | None) -> Array:
+        return np.array([self.cost_of(branch, rows, flipped) for branch in sets])
+
+    def _cost_of_counts(self, counts: Array, rows: Array, flipped: int | None) -> Array:
+        cost, (size, hits, paid), (sizes, all_missed) = self.task.cost, counts, self._of_rows
+        assert isinstance(cost, FormulaCost)
+        true_size, paid = sizes[rows], paid + all_missed[rows] if cost.prices else np.zeros(1)
+        if flipped is not None:  # A label that becomes true is a miss on one branch, and on the other a hit.
+            added, (miss, false_alarm) = 1 - 2 * self.task.Y[rows, flipped], cost.price_table
+            true_size, hits = true_size + added, hits + np.outer([0, 1], added)
+            paid = paid + np.outer([miss[0, flipped], -false_alarm[0, flipped]], added)
+        return cost.of_counts(true_size, size, hits, np.maximum(paid, 0))
 
     @cached_property
     def _sampled_shares(self) -> Array:
         present = self.truth.sum(axis=0)
-        absent = np.maximum(self.known.sum(axis=0) - present, 1)
+        absent = np.maximum(self.task.n_rows - present, 1)
         least = np.maximum(_LEAST_ABSENT, _ABSENT_FOR_EACH_PRESENT * present) / absent
         return np.maximum(least, _LABELS_IN_FULL / len(self.order))
 
     @cached_property
     def _tally(self) -> Tally:
-        """A hit pays back the price of its miss, and an unknown cell pays nothing."""
+        """A hit pays back the price of its miss."""
         assert isinstance(self.task.cost, FormulaCost)
         miss, false_alarm = (side[0, self.order] for side in self.task.cost.price_table)
-        cells = np.where(self.known, self.truth, UNKNOWN).astype(np.uint8)
-        return Tally(cells, np.array([false_alarm, -miss, np.zeros_like(miss)]))
+        return Tally(self.truth.view(np.uint8), np.array([false_alarm, -miss]))
 
     @cached_property
-    def _of_rows(self) -> tuple[Array, Array, Array | None]:
-        """The size of each row's truth, the price of missing all of it, and its number of known cells."""
+    def _of_rows(self) -> tuple[Array, Array]:
+        """The size of each row's truth, and the price of missing all of it."""
         assert isinstance(self.task.cost, FormulaCost)
-        n_known = None if self.task.known is None else self.known.sum(axis=1)
-        return self.truth.sum(axis=1, dtype=np.float64), self.task.Y @ self.task.cost.price_table[0][0], n_known
+        return self.truth.sum(axis=1, dtype=np.float64), self.task.Y @ self.task.cost.price_table[0][0]

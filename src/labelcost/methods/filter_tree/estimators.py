@@ -14,7 +14,8 @@ from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, number, whole_number
 from labelcost.methods.base.task import Task
-from labelcost.methods.filter_tree.search import MOST_ROUNDS, choose
+from labelcost.methods.filter_tree.chain_task import ChainTask
+from labelcost.methods.filter_tree.search import MOST_ROUNDS, Start, choose
 from labelcost.methods.filter_tree.training import BottomUp, Sampling, train_bottom_up, train_top_down
 
 _MOST_RANDOM_WORK = 2e14  # Rows × rounds² × labels³ that take about an hour.
@@ -33,10 +34,11 @@ class _BottomUp(LearnerMixin, Estimator):
         def learner(C: float | None) -> Learner:
             return ForeignLearner(self.estimator, task.seed, task.n_jobs) if C is None else LinearLearner(C)
 
-        def start(train: Task, C: float | None) -> BottomUp:
-            return BottomUp(train, learner(C), order, sampling, most_rounds)
+        def prepare(train: Task) -> Start:
+            chain = ChainTask.completed(train, order)
+            return lambda C: BottomUp(chain, learner(C), sampling, most_rounds)
 
-        self.C_, self.n_rounds_ = choose(task, start, self._given_C(), n_rounds)
+        self.C_, self.n_rounds_ = choose(task, prepare, self._given_C(), n_rounds)
         model, self.round_costs_ = train_bottom_up(task, learner(self.C_), order, sampling, self.n_rounds_)
         return model
 

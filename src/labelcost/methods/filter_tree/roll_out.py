@@ -9,13 +9,11 @@ from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes, first_positive, padded, set_lanes
 from labelcost.methods.filter_tree.paths import Nodes
 
-FALSE, TRUE, UNKNOWN = 0, 1, 2
-
 
 class Tally(NamedTuple):
-    """What roll-outs count. `cells` (n, K) are FALSE, TRUE or UNKNOWN; a given label pays `prices[cell, label]`."""
+    """What roll-outs count against: the `truth` (n, K), and `prices[true bit, label]` for each label that is given."""
 
-    cells: Array
+    truth: Array
     prices: Array
 
 
@@ -52,7 +50,7 @@ def roll_out(nodes: Nodes, below: LayersBelow, tally: Tally, sets: Array) -> Arr
     The sets themselves are marked in `sets` (2, nodes, K), unless it is empty.
     """
     layer, _, rows, _, starts, ends, _, path_labels = nodes
-    (first, labels, base, links), (cells, prices) = below, tally
+    (first, labels, base, links), (truth, prices) = below, tally
     width, left, keep = len(labels), first - first % LANES, sets.shape[1] > 0
     margins, sums = np.zeros((2, width), np.float32), np.empty((3, 2, len(rows)))
     for node in range(len(rows)):
@@ -61,8 +59,8 @@ def roll_out(nodes: Nodes, below: LayersBelow, tally: Tally, sets: Array) -> Arr
             set_lanes(margins, lane, base, rows[node] * width + lane, 1.0)
         for entry in range(starts[node], ends[node]):
             label = path_labels[entry]
-            cell = cells[row, label]
-            size, hits, paid = size + (cell != UNKNOWN), hits + (cell == TRUE), paid + prices[cell, label]
+            hit = truth[row, label]
+            size, hits, paid = size + 1, hits + hit, paid + prices[hit, label]
             if keep:
                 sets[0, node, label] = sets[1, node, label] = 1
             for lane in range(left, width, LANES):
@@ -74,16 +72,16 @@ def roll_out(nodes: Nodes, below: LayersBelow, tally: Tally, sets: Array) -> Arr
         for branch in range(2):
             k, t, price, start = size, hits, paid, branch * width
             if branch:
-                cell = cells[row, layer]
-                k, t, price = k + (cell != UNKNOWN), t + (cell == TRUE), price + prices[cell, layer]
+                hit = truth[row, layer]
+                k, t, price = k + 1, t + hit, price + prices[hit, layer]
                 if keep:
                     sets[1, node, layer] = 1
             for group in range(left, width, LANES):
                 found = first_positive(margins, start + group, max(first - group, 0))
                 while found < LANES:
                     label = labels[np.uintp(group + found)]
-                    cell = cells[row, label]
-                    k, t, price = k + (cell != UNKNOWN), t + (cell == TRUE), price + prices[cell, label]
+                    hit = truth[row, label]
+                    k, t, price = k + 1, t + hit, price + prices[hit, label]
                     if keep:
                         sets[branch, node, label] = 1
                     for lane in range(group, width, LANES):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from labelcost.arrays import Array
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree.training import BottomUp
@@ -22,20 +23,21 @@ _USUAL_TRIES, _USUAL_ROUNDS = 4, 6  # For the estimate of the time left.
 _FOLDS = 4
 _MANY_ROWS, _FOLDS_OF_MANY_ROWS = 6000, 2  # Half of so many rows are a large enough sample.
 
-# Given rows to learn from, and a C unless the learner is foreign.
-Start = Callable[[Task, float | None], BottomUp]
+# Starts a tree on some rows, given its C unless the learner is foreign; and makes that for given rows.
+Start = Callable[[float | None], BottomUp]
+Prepare = Callable[[Task], Start]
 
 
 class _Trial:
     """One C on one fold, with the held-out cost of each round so far."""
 
-    def __init__(self, start: Start, fold: tuple[Task, Task], C: float | None) -> None:
-        self._start, (self._train, self._held), self._C = start, fold, C
+    def __init__(self, start: Start, held: Task, C: float | None) -> None:
+        self._start, self._held, self._C = start, held, C
         self._tree: BottomUp | None = None
         self.costs: list[float] = []
 
     def run(self, n_rounds: int, advance: Advance) -> None:
-        held, self._tree = self._held, self._tree or self._start(self._train, self._C)
+        held, self._tree = self._held, self._tree or self._start(self._C)
         while len(self.costs) < n_rounds:
             labels = Predictor(self._tree.train_round(), held.cost, held.rules, {}).predict(held.X)
             self.costs.append(float(held.weights @ held.cost.of_pairs(held.Y, labels, held.known)))
@@ -43,13 +45,15 @@ class _Trial:
 
 
 class _Search:
-    def __init__(self, task: Task, start: Start, advance: Advance) -> None:
-        self._start, self._advance, self._n_jobs = start, advance, task.n_jobs
-        splits = task.folds(_FOLDS)[: _n_folds(task)]
-        self._folds = [(task.subset(train), task.subset(held)) for train, held in splits]
+    def __init__(self, task: Task, prepare: Prepare, advance: Advance) -> None:
+        def fold(split: tuple[Array, Array]) -> tuple[Start, Task]:
+            return prepare(task.subset(split[0])), task.subset(split[1])
+
+        self._advance, self._n_jobs = advance, task.n_jobs
+        self._folds = list(run_jobs(fold, task.folds(_FOLDS)[: _n_folds(task)], task.n_jobs))
 
     def trials(self, C: float | None) -> list[_Trial]:
-        return [_Trial(self._start, fold, C) for fold in self._folds]
+        return [_Trial(start, held, C) for start, held in self._folds]
 
     def best_C(self, middle: int, n_rounds: int) -> tuple[float, list[_Trial]]:
         """Climb a grid of half decades until the best step has a neighbour on each side. Gives its trials too."""
@@ -76,7 +80,7 @@ class _Search:
         list(run_jobs(lambda trial: trial.run(n_rounds, self._advance), trials, self._n_jobs))
 
 
-def choose(task: Task, start: Start, C: float | str | None, n_rounds: int | None) -> tuple[float | None, int]:
+def choose(task: Task, prepare: Prepare, C: float | str | None, n_rounds: int | None) -> tuple[float | None, int]:
     """C if it is "auto", and the number of rounds if it is None."""
     if n_rounds and not isinstance(C, str):
         return C, n_rounds
@@ -85,7 +89,7 @@ def choose(task: Task, start: Start, C: float | str | None, n_rounds: int | None
     first_rounds = min(n_rounds or MOST_ROUNDS, _ROUNDS_TO_CHOOSE_C)
     work = (C == "auto") * (_USUAL_TRIES - 1) * _work(first_rounds) + _work(first_rounds if n_rounds else _USUAL_ROUNDS)
     with meter("Trying trees on held-out rows", task.verbose, work * _n_folds(task)) as advance:
-        search = _Search(task, start, advance)
+        search = _Search(task, prepare, advance)
         C, trials = search.best_C(_usual_step(task), first_rounds) if isinstance(C, str) else (C, search.trials(C))
         return C, n_rounds or search.best_rounds(trials)
 

@@ -31,8 +31,9 @@ Sampling = float | Literal["uniform"]
 class BottomUp:
     """Algorithm 1 of Li and Lin, a round at a time."""
 
-    def __init__(self, task: Task, learner: Learner, order: Array, sampling: Sampling, most_rounds: int) -> None:
-        self._chain, self._rng, self._sampling, self.n_rounds = ChainTask(task, order), task.rng(3), sampling, 0
+    def __init__(self, chain: ChainTask, learner: Learner, sampling: Sampling, most_rounds: int) -> None:
+        task = chain.task
+        self._chain, self._rng, self._sampling, self.n_rounds = chain, task.rng(3), sampling, 0
         if isinstance(learner, LinearLearner):
             square = link_scale(task.inputs) ** 2
             squares = _LINK_SHARE * square, _CONSTANT_SHARE * square
@@ -44,7 +45,7 @@ class BottomUp:
         if sampling == "uniform":
             self._paths = Paths(self._random_paths(task.n_rows))
         else:
-            self._paths = Paths(_true_paths(self._chain, learner), _TRUE_PATH_WEIGHT)
+            self._paths = Paths(chain.truth, _TRUE_PATH_WEIGHT)
 
     def train_round(self, is_last: bool = False) -> GreedyChain:
         chain, layers, paths = self._chain, self._layers, self._paths
@@ -74,7 +75,7 @@ def train_bottom_up(
     task: Task, learner: Learner, order: Array, sampling: Sampling, n_rounds: int
 ) -> tuple[GreedyChain, Array]:
     """The tree after `n_rounds`, and the training cost after each."""
-    tree, round_costs = BottomUp(task, learner, order, sampling, n_rounds), np.zeros(n_rounds)
+    tree, round_costs = BottomUp(ChainTask.completed(task, order), learner, sampling, n_rounds), np.zeros(n_rounds)
     for number in track(range(n_rounds), "Training the filter tree", task.verbose):
         model = tree.train_round(is_last=number == n_rounds - 1)
         costs = task.cost.of_pairs(task.Y, (model.margins(task.X) > 0).astype(np.int8), task.known)
@@ -97,17 +98,6 @@ def train_top_down(task: Task, learner: Learner, order: Array, cost_sensitive: b
         saving = best_leaf(layer, 0) - best_leaf(layer, 1) if cost_sensitive else 2.0 * path[:, layer] - 1
         path[:, layer] = chain.refit(layers, one_path_nodes(path[:, :layer]), saving, _ONLY_ROUND)
     return GreedyChain(layers.fitted(), order)
-
-
-def _true_paths(chain: ChainTask, learner: Learner) -> Array:
-    """The true labels. In an unknown cell stands the decision of a layer that has learnt from the known ones."""
-    paths = chain.truth.copy()
-    if chain.task.known is not None:
-        layers = _top_down_layers(chain.task, learner)
-        for layer in np.flatnonzero(~chain.known.all(axis=0)).tolist():
-            on = chain.refit(layers, one_path_nodes(paths[:, :layer]), 2.0 * paths[:, layer] - 1, _EARLY_ROUND)
-            paths[:, layer] |= on & ~chain.known[:, layer]
-    return paths
 
 
 def _top_down_layers(task: Task, learner: Learner) -> LinearLayers | ForeignLayers:
