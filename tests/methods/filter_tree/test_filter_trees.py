@@ -6,10 +6,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import labelcost as lc
+from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree import chain_task, linear_layers, training
 from labelcost.methods.filter_tree.chain_task import ChainTask
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
-from labelcost.methods.filter_tree.linear_layers import LinearLayers
+from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
+from labelcost.methods.filter_tree.paths import Paths
 from tests.definitions import COSTS, every_set, priced
 from tests.synthetic import problem
 
@@ -159,16 +161,17 @@ def test_threads_change_nothing_in_the_search_or_within_a_layer(monkeypatch):
     assert np.array_equal(*(model.predictor_.model.margins(X) for model in (one, two)))
 
 
-def test_sampling_the_nodes_of_rare_labels_costs_little(monkeypatch):
+def test_among_many_labels_plain_nodes_get_a_sample_s_mean_and_the_others_their_own_saving():
     rng = np.random.default_rng(0)
-    features = rng.standard_normal((1600, 6))
-    labels = features @ rng.standard_normal((6, 12)) + rng.logistic(size=(1600, 12)) > 4
-    model = lc.CondensedFilterTree(cost="5*fn + fp", C=0.05, n_rounds=4, random_state=0)
-    whole = -model.fit(features[:800], labels[:800]).score(features[800:], labels[800:])
-    monkeypatch.setattr(chain_task, "_LABELS_IN_FULL", 2)
-    monkeypatch.setattr(chain_task, "_LEAST_ABSENT", 0)
-    sampled = -model.fit(features[:800], labels[:800]).score(features[800:], labels[800:])
-    assert whole != sampled < 1.05 * whole
+    features, labels = rng.standard_normal((1500, 3)), (rng.random((1500, 260)) < 0.02).astype(np.int8)
+    cost = lc.get_cost("f1").bind(map(str, range(260)))
+    task = Task(features, labels, np.ones(1500), cost, None, 0)
+    chain, paths = ChainTask(task, np.arange(260)), Paths(labels | (rng.random(labels.shape) < 0.01))
+    layers, nodes = RollingLayers(task.inputs, 260, 1500, 1.0, (1.0, 1.0)), next(paths.last_layer_first())
+    off, on = (cost.paired(labels, np.column_stack([nodes.prefixes(), np.full(1500, bit)])) for bit in (0, 1))
+    saving, plain = chain.branch_saving(layers, nodes), ~nodes.takes & (labels[:, -1] == 0)
+    assert saving[~plain] == pytest.approx((off - on)[~plain])
+    assert saving[plain] == pytest.approx(np.mean((off - on)[plain]), rel=0.05)
 
 
 @pytest.mark.parametrize("method", [lc.CondensedFilterTree, lc.UniformFilterTree, lc.TopDownTree])

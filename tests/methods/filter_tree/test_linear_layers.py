@@ -61,16 +61,3 @@ def test_training_rows_are_decided_nearly_as_by_a_layer_that_has_not_seen_them(n
     taken = layers.refit(one_path_nodes(np.zeros((120, 0))), pull, EXACT)
     assert np.mean(taken == unseen) > 0.88
     assert np.mean(taken == (pull > 0)) == pytest.approx(np.mean(unseen == (pull > 0)), abs=0.08)
-
-
-def test_a_sample_of_nodes_stands_for_all_and_loses_none_in_later_rounds():
-    paths, needed = Paths(RNG.random((4000, 8)) < 0.2), RNG.random(4000) < 0.1
-    before = set()
-    for _ in range(3):
-        nodes = next(paths.last_layer_first())
-        sample = nodes.sample(needed, 0.25)
-        assert before | set(nodes.ids[needed[nodes.rows] | nodes.takes]) <= set(sample.ids)
-        assert len(sample.ids) < len(nodes.ids) / 2
-        assert sample.weights.sum() == pytest.approx(nodes.weights.sum(), rel=0.05)
-        before = set(sample.ids)
-        paths.add(RNG.random((4000, 8)) < 0.2)

@@ -18,9 +18,10 @@ from labelcost.threads import row_chunks, run_jobs
 
 _NODES_A_CHUNK = 8192  # Their counts stay in the cache, and are enough work to hand to a thread.
 _CELLS_A_CHUNK = 2**22
-# A roll-out takes as long as there are labels. Beyond this many, a layer makes up for that by sampling its nodes.
-_LABELS_IN_FULL = 64
-_LEAST_ABSENT, _ABSENT_FOR_EACH_PRESENT = 1000, 3  # Rows' worth of nodes without the label that it keeps at least.
+# A roll-out takes as long as there are labels. From `_MANY_LABELS` on, the share of plain nodes that are rolled out
+# falls as the labels grow, so that a node costs about what it does among `_LABELS_IN_FULL`.
+_MANY_LABELS, _LABELS_IN_FULL, _LEAST_SAMPLE = 256, 32, 250
+_TELLING_DOUBT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,29 @@ class ChainTask:
             truth = truth ^ (np.arange(len(self.order)) == flipped)
         return self.task.cost.of_pairs(truth, sets.take(np.argsort(self.order), axis=1), known)
 
-    def worth_learning(self, nodes: Nodes) -> Nodes:
-        """Among many labels, most nodes only say again that a rare label is absent. A sample stands for those."""
-        if (share := self._sampled_shares[nodes.layer]) >= 1:
-            return nodes
-        return nodes.sample(self.truth[:, nodes.layer] > 0, share)
-
     def branch_saving(self, layers: RollingLayers | ForeignLayers, nodes: Nodes) -> Array:
         """How much less each node's path costs with the label on than off, as the layers below complete it.
 
-        Where the node's own cell is in doubt, it is the expectation over both bits.
+        Among many labels, most nodes are plain: their row lacks the label, and their path does not take it. A sample
+        of those is rolled out, and each gets its mean.
         """
+        stride = min(len(self.order) // _LABELS_IN_FULL, len(nodes.ids) // _LEAST_SAMPLE)
+        if stride < 2 or len(self.order) < _MANY_LABELS:
+            return self._rolled_out_saving(layers, nodes)
+        column = self.order[nodes.layer]
+        may_have = self.task.Y[:, column] > 0
+        if self.doubt is not None:
+            may_have |= self.doubt[:, column] > _TELLING_DOUBT
+        rolled = nodes.takes | may_have[nodes.rows]
+        telling, sample = np.flatnonzero(rolled), np.flatnonzero(~rolled)[::stride]
+        found = self._rolled_out_saving(layers, nodes.take(np.concatenate([telling, sample])))
+        weights = nodes.weights[sample] * self.task.weights[nodes.rows[sample]]
+        saving = np.full(len(rolled), weights @ found[len(telling) :] / max(weights.sum(), 1e-100))
+        saving[telling] = found[: len(telling)]
+        return saving
+
+    def _rolled_out_saving(self, layers: RollingLayers | ForeignLayers, nodes: Nodes) -> Array:
+        """Where a node's own cell is in doubt, it is the expectation over both bits."""
         column = int(self.order[nodes.layer])
         by_counts = isinstance(layers, RollingLayers) and isinstance(self.task.cost, FormulaCost)
 
@@ -103,13 +116,6 @@ class ChainTask:
             true_size, hits = true_size + added, hits + np.outer([0, 1], added)
             paid = paid + np.outer([miss[0, flipped], -false_alarm[0, flipped]], added)
         return cost.of_counts(true_size, size, hits, np.maximum(paid, 0))
-
-    @cached_property
-    def _sampled_shares(self) -> Array:
-        present = self.truth.sum(axis=0)
-        absent = np.maximum(self.task.n_rows - present, 1)
-        least = np.maximum(_LEAST_ABSENT, _ABSENT_FOR_EACH_PRESENT * present) / absent
-        return np.maximum(least, _LABELS_IN_FULL / len(self.order))
 
     @cached_property
     def _tally(self) -> Tally:

@@ -47,12 +47,10 @@ class Patience(NamedTuple):
 
 @kernel
 def first_nodes(rows: Array, n_rows: int) -> Array:
-    """Where each row's nodes start."""
+    """Where each row's nodes start. Every row has one."""
     firsts = np.zeros(n_rows + 1, np.uintp)
     for node in range(len(rows)):
         firsts[rows[node] + 1] = node + 1
-    for row in range(n_rows):
-        firsts[row + 1] = max(firsts[row + 1], firsts[row])
     return firsts
 
 
@@ -68,8 +66,6 @@ def descend(
     for part in range(_SNAPSHOTS):
         for place in range(part * len(order) // _SNAPSHOTS, (part + 1) * len(order) // _SNAPSHOTS):
             row = np.uintp(order[place])
-            if firsts[row] == firsts[row + np.uintp(1)]:
-                continue
             entries = range(np.uintp(row_starts[row]), np.uintp(row_starts[row + np.uintp(1)]))
             product = np.float32(0)
             for j in range(dense.shape[1]):
@@ -91,9 +87,10 @@ def descend(
                 duals[path] = sign * dual
                 moved += change
                 intercept += change * constant_square
-                link_step = np.float32(change * link_square)
-                for entry in prefix:
-                    of_prefix[labels[entry]] += link_step
+                if change != 0:
+                    link_step = np.float32(change * link_square)
+                    for entry in prefix:
+                        of_prefix[labels[entry]] += link_step
             if moved != 0:
                 step = np.float32(moved)
                 for j in range(dense.shape[1]):

@@ -8,8 +8,6 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by it mixes bits.
-
 
 class Nodes(NamedTuple):
     """The distinct prefixes of one layer, in the order of their rows.
@@ -30,15 +28,6 @@ class Nodes(NamedTuple):
     def take(self, which: slice | Array) -> "Nodes":
         layer, ids, rows, weights, starts, ends, takes, labels = self
         return Nodes(layer, ids[which], rows[which], weights[which], starts[which], ends[which], takes[which], labels)
-
-    def sample(self, needed: Array, share: float) -> "Nodes":
-        """Those that take the label or whose row is `needed`, and a `share` of the rest, weighted to stand for all.
-
-        A node's lot is the same in every round, so one that has been learnt from stays.
-        """
-        kept, factors = _draw(self, needed, share)
-        nodes = self.take(kept)
-        return nodes._replace(weights=nodes.weights * factors)
 
     def prefixes(self) -> Array:
         """As (nodes, layer) bits."""
@@ -103,18 +92,6 @@ def _mark(nodes: Nodes, bits: Array) -> None:
     for node in range(len(bits)):
         for entry in range(nodes.starts[node], nodes.ends[node]):
             bits[node, nodes.labels[entry]] = 1
-
-
-@kernel
-def _draw(nodes: Nodes, needed: Array, share: float) -> tuple[Array, Array]:
-    kept, factors, n_kept = np.empty(len(nodes.ids), np.intp), np.empty(len(nodes.ids)), 0
-    for node in range(len(nodes.ids)):
-        lot = np.uint64(nodes.ids[node] * 2**24 + nodes.layer) * _GOLDEN
-        lot = (lot ^ (lot >> np.uint64(32))) * _GOLDEN >> np.uint64(40)
-        is_sure = nodes.takes[node] | needed[nodes.rows[node]]
-        kept[n_kept], factors[n_kept] = node, 1.0 if is_sure else 1 / share
-        n_kept += is_sure | (lot < share * 2**24)
-    return kept[:n_kept], factors[:n_kept]
 
 
 @kernel

@@ -23,6 +23,7 @@ _EARLY_ROUND, _LAST_ROUND, _ONLY_ROUND = Patience(2, 0.3), Patience(8, 0.03), Pa
 _TRUE_PATH_WEIGHT = 0.3
 # Of `link_scale` squared. Links are penalised more than in a plain chain, for the same reason; the intercept less.
 _LINK_SHARE, _CONSTANT_SHARE = 0.3, 3.0
+_MOST_PATH_SHARE = 0.06  # Of a row's squared length, for all its labels together: long paths would drown the features.
 
 # The share of the added paths that are random, after a first round on the true ones; or random paths from the start.
 Sampling = float | Literal["uniform"]
@@ -36,7 +37,9 @@ class BottomUp:
         self._chain, self._rng, self._sampling, self.n_rounds = chain, task.rng(3), sampling, 0
         if isinstance(learner, LinearLearner):
             square = link_scale(task.inputs) ** 2
-            squares = _LINK_SHARE * square, _CONSTANT_SHARE * square
+            mean_size = max(task.weights @ task.Y.sum(axis=1) / task.weights.sum(), 1)
+            most = _MOST_PATH_SHARE * task.inputs.mean_squared_norm / mean_size
+            squares = float(min(_LINK_SHARE * square, most)), _CONSTANT_SHARE * square
             self._layers: RollingLayers | ForeignLayers = RollingLayers(
                 task.inputs, task.n_labels, task.n_rows * most_rounds, learner.C, squares
             )
@@ -53,7 +56,7 @@ class BottomUp:
             paths.add(self._next_paths())
         patience = _EARLY_ROUND if not is_last else _LAST_ROUND if self.n_rounds else _ONLY_ROUND
         layers.start_round()
-        for nodes in map(chain.worth_learning, paths.last_layer_first()):
+        for nodes in paths.last_layer_first():
             saving = chain.branch_saving(layers, nodes)
             chain.refit(layers, nodes, saving, patience)
         self.n_rounds += 1
