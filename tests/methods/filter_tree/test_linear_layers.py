@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import minimize_scalar
 from sklearn.svm import LinearSVC
 
 from labelcost.learners.inputs import Inputs
 from labelcost.methods.filter_tree import linear_layers
-from labelcost.methods.filter_tree.descent import Patience
+from labelcost.methods.filter_tree.descent import Patience, best_shift
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.paths import Paths, one_path_nodes
 from tests.learners.problems import MATRICES, WEIGHTS
@@ -61,3 +62,9 @@ def test_training_rows_are_decided_nearly_as_by_a_layer_that_has_not_seen_them(n
     taken = layers.refit(one_path_nodes(np.zeros((120, 0))), pull, EXACT)
     assert np.mean(taken == unseen) > 0.88
     assert np.mean(taken == (pull > 0)) == pytest.approx(np.mean(unseen == (pull > 0)), abs=0.08)
+
+
+def test_the_best_shift_of_the_margins_is_that_of_a_general_minimiser():
+    margins, pulls = RNG.normal(-1, 0.8, 200).astype(np.float32), np.where(RNG.random(200) < 0.1, 20.0, -1.0)
+    best = minimize_scalar(lambda shift: np.abs(pulls) @ np.maximum(1 - np.sign(pulls) * (margins + shift), 0) ** 2)
+    assert best_shift(margins, pulls) == pytest.approx(best.x, abs=0.01)

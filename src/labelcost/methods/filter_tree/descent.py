@@ -12,6 +12,7 @@ from labelcost.compiled import kernel
 from labelcost.methods.filter_tree.paths import Nodes
 
 _SNAPSHOTS = 8  # Of the weights, in each pass, for their mean.
+_NEWTON_STEPS = 3
 
 
 class Features(NamedTuple):
@@ -106,14 +107,14 @@ def descend(
 
 @kernel
 def margins_of(X: Features, nodes: Nodes, firsts: Array, state: Descent, leverage: Array) -> tuple[Array, Array]:
-    """Each row's margin before any links, and whether each node's is positive with them.
+    """Each row's margin before any links, and each node's with them.
 
     A row's dual values times its `leverage` are what it has itself added to its margin. That much is taken off.
     """
     dense, row_starts, columns, values, n_sparse = X[:5]
     (_, ids, _, _, starts, ends, _, labels), (duals, _, weights) = nodes, state
     of_sparse, of_prefix = weights[dense.shape[1] :], weights[dense.shape[1] + n_sparse :]
-    margins, on = np.empty(len(dense), np.float32), np.empty(len(ids), np.bool_)
+    margins, of_nodes = np.empty(len(dense), np.float32), np.empty(len(ids), np.float32)
     for row in range(len(dense)):
         margin = weights[-1]
         for j in range(dense.shape[1]):
@@ -127,5 +128,18 @@ def margins_of(X: Features, nodes: Nodes, firsts: Array, state: Descent, leverag
             linked = margin
             for entry in range(starts[node], ends[node]):
                 linked += of_prefix[labels[entry]]
-            on[node] = linked > 0
-    return margins, on
+            of_nodes[node] = linked
+    return margins, of_nodes
+
+
+@kernel
+def best_shift(margins: Array, pulls: Array) -> float:
+    """What to add to all `margins` for the least weighted squared hinge loss, by Newton's method."""
+    shift = 0.0
+    for _ in range(_NEWTON_STEPS):
+        slope, curvature = 0.0, 1e-300
+        for node in range(len(pulls)):
+            slack = max(1 - np.copysign(1.0, pulls[node]) * (margins[node] + shift), 0.0)
+            slope, curvature = slope + pulls[node] * slack, curvature + abs(pulls[node]) * (slack > 0)
+        shift += slope / curvature
+    return shift

@@ -14,7 +14,15 @@ from labelcost.learners.lanes import in_lanes
 from labelcost.learners.linear.chain import LinearChain, follow_margins
 from labelcost.learners.linear.map import CERTAIN, LinearMap
 from labelcost.learners.points import csr_arrays
-from labelcost.methods.filter_tree.descent import Descent, Features, Patience, descend, first_nodes, margins_of
+from labelcost.methods.filter_tree.descent import (
+    Descent,
+    Features,
+    Patience,
+    best_shift,
+    descend,
+    first_nodes,
+    margins_of,
+)
 from labelcost.methods.filter_tree.paths import Nodes
 from labelcost.methods.filter_tree.roll_out import LayersBelow, Tally, roll_out
 from labelcost.threads import stop_if_cancelled
@@ -23,6 +31,7 @@ from labelcost.threads import stop_if_cancelled
 _MANY_ROWS, _ROWS_A_RUN, _N_ORDERS = 4000, 16, 7
 _LEAST_FRESH = 0.2  # The mean of the weights forgets passes that are long past.
 _ACTIVE_SHARE = 0.3  # Of the rows' weight, about this much lies where the hinge is curved.
+_SHIFT_SHARE = 0.4  # Of the best shift of an intercept. All of it overshoots, as `leverage` is only an estimate.
 
 
 class LinearLayers:
@@ -35,7 +44,7 @@ class LinearLayers:
         self._weights, self._latest = np.zeros((2, n_labels, sum(points.widths) + n_labels + 1), np.float32)
         self._links = self._weights[:, sum(points.widths) : -1].T
         self._duals = np.zeros((n_labels, most_paths), np.float32)
-        self._leverage = np.zeros(len(points), np.float32)
+        self._leverage, self._shifts = np.zeros(len(points), np.float32), np.zeros(n_labels, np.float32)
         run = 1 if len(points) < _MANY_ROWS else _ROWS_A_RUN
         rng, n_runs = np.random.default_rng(0), -(-len(points) // run)
         orders = [(rng.permutation(n_runs)[:, None] * run + np.arange(run)).ravel() for _ in range(_N_ORDERS)]
@@ -44,7 +53,7 @@ class LinearLayers:
     def fix(self, nodes: Nodes, on: bool) -> Array:
         """Make a layer constant. Gives the branch that each node takes."""
         self._weights[nodes.layer, -1] = CERTAIN if on else -CERTAIN
-        return self._decide(nodes, first_nodes(nodes.rows, len(self._leverage)))
+        return self._decide(nodes, first_nodes(nodes.rows, len(self._leverage)), np.zeros(len(nodes.ids)))
 
     def refit(self, nodes: Nodes, pull: Array, patience: Patience) -> Array:
         """Fit a layer to the sign of `pull` at each node, weighted by its size. Gives the branch that each takes."""
@@ -56,15 +65,15 @@ class LinearLayers:
             order, fresh = self._orders[self._passes % _N_ORDERS], max(2 / (2 + number), _LEAST_FRESH)
             if descend(self._X, nodes, firsts, pull, state, order, fresh) <= patience.least_gain:
                 break
-        return self._decide(nodes, firsts)
+        return self._decide(nodes, firsts, pull)
 
     def fitted(self) -> LinearChain:
         scaling, weights = self._inputs.scaling, self._weights.T
-        scorer = LinearMap.from_scaled(scaling, weights[: scaling.n_features], weights[-1])
+        scorer = LinearMap.from_scaled(scaling, weights[: scaling.n_features], weights[-1] + self._shifts)
         return LinearChain(scorer, self._links.copy())
 
-    def _decide(self, nodes: Nodes, firsts: Array) -> Array:
-        return margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)[1]
+    def _decide(self, nodes: Nodes, firsts: Array, pull: Array) -> Array:
+        return margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)[1] > 0
 
     def _state(self, layer: int) -> Descent:
         return Descent(self._duals[layer], self._latest[layer], self._weights[layer])
@@ -74,7 +83,8 @@ class RollingLayers(LinearLayers):
     """Layers that are fitted from the last one up, and complete paths for the layers above them.
 
     They decide a training row nearly as if they had not learnt from it. A layer that has memorised its rows makes no
-    mistake on them, and those above would learn to count on that.
+    mistake on them, and those above would learn to count on that. Those margins also move each intercept: a rare
+    label's few rows are the easiest to memorise, so new ones would fall short of its threshold.
     """
 
     def __init__(self, inputs: Inputs, n_labels: int, most_paths: int, C: float, squares: tuple[float, float]) -> None:
@@ -103,10 +113,12 @@ class RollingLayers(LinearLayers):
         """The size, the hits and the prices of each of those sets, (3, 2, nodes)."""
         return roll_out(nodes, self._below, tally, np.zeros((2, 0, 0), np.int8))
 
-    def _decide(self, nodes: Nodes, firsts: Array) -> Array:
-        margins, on = margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)
+    def _decide(self, nodes: Nodes, firsts: Array, pull: Array) -> Array:
+        margins, of_nodes = margins_of(self._X, nodes, firsts, self._state(nodes.layer), self._leverage)
+        shift = self._shifts[nodes.layer] = _SHIFT_SHARE * best_shift(of_nodes, pull)
+        on = of_nodes > -shift
         if on.any():  # Among many labels, most say no at every node. Roll-outs take them to say no on any path.
-            self._below = self._below.under(nodes.layer, margins, self._links[:, nodes.layer])
+            self._below = self._below.under(nodes.layer, margins + shift, self._links[:, nodes.layer])
         return on
 
 
