@@ -14,7 +14,7 @@ from labelcost.parts import Part
 from labelcost.threads import row_chunks, stop_if_cancelled
 
 _RATE = 3e-3
-_INPUT_DROPOUT = 0.1
+_INPUT_DROPOUT = 0.2
 _MOST_CHECKS = 80
 _STEPS_A_CHECK = 16, 60  # At least, and at most. Between them, a check comes after each pass over the rows.
 _ROWS_TO_CHECK = 4000

@@ -10,7 +10,7 @@ from labelcost.methods.auto.stacker import N_CUES, Stacker, with_cues
 from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
 
 # How hard the members' weights are drawn to their trust, the cues' to 0, and a label's own to the shared ones.
-_PULL_OF_MEMBERS, _PULL_OF_CUES, _PULL_OF_LABELS = 30.0, 6.0, 120.0
+_PULL_OF_MEMBERS, _PULL_OF_CUES, _PULL_OF_LABELS = 20.0, 6.0, 30.0
 _PULL_OF_TEAMS = 3.0
 _CELLS_FOR_SHARED = 1_000_000
 

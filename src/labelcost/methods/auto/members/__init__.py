@@ -58,7 +58,7 @@ EFFORTS = {
     "normal": Effort(
         few_rows=Plan(
             n_folds=5,
-            recipes=(Kernel(sharpness=1), Kernel(sharpness=3), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=300)),
+            recipes=(Kernel(sharpness=0.3), Kernel(sharpness=3), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=300)),
             on_embedding=_NORMAL,
         ),
         many_rows=Plan(
@@ -68,7 +68,7 @@ EFFORTS = {
         ),
     ),
     "best": Effort(
-        few_rows=Plan(n_folds=10, recipes=(*_best(0.5, 2, 6), Trees(n_trees=1000)), on_embedding=_NORMAL),
+        few_rows=Plan(n_folds=10, recipes=(*_best(0.3, 1.5, 6), Trees(n_trees=1000)), on_embedding=_NORMAL),
         many_rows=Plan(n_folds=5, recipes=(*_best(1, 3), Trees(n_trees=300)), on_embedding=_NORMAL),
     ),
 }

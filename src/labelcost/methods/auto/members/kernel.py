@@ -36,14 +36,13 @@ class KernelMember(Member, kind="models.kernel_member"):
 class Kernel(Recipe):
     sharpness: float
     n_landmarks: int = 2000
-    banded: bool = True
 
     def fit(self, lesson: Lesson) -> Fitted:
         task, rows = lesson.task, slice(lesson.n_judged)
         given = lesson.rows.viewed.take(rows), lesson.targets[rows], task.weights[rows]
         n_landmarks, units = self.n_landmarks * lesson.capacity, None if task.units is None else task.units[rows]
         ridge, left_out = fit_kernel_ridge(
-            *given, sharpness=self.sharpness, n_landmarks=n_landmarks, seed=task.seed, units=units, banded=self.banded
+            *given, sharpness=self.sharpness, n_landmarks=n_landmarks, seed=task.seed, units=units, banded=True
         )
         lesson.advance(1)
         return Fitted(KernelMember(f"kernel {self.sharpness:g}", ridge), left_out)
