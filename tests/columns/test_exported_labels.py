@@ -25,6 +25,7 @@ FORMS = {
     "doccano": "#".join,
     "Stack Exchange": lambda tags: "".join(f"<{tag}>" for tag in tags),
     "Stack Exchange, later": lambda tags: f"|{'|'.join(tags)}|",
+    "fastText in a cell": lambda tags: " ".join(f"__label__{tag}" for tag in tags),
     "R": lambda tags: f"c({json.dumps(tags)[1:-1]})" if tags else "character(0)",
     "numpy's items": lambda tags: f"[{', '.join(f'np.str_({tag!r})' for tag in tags)}]",
     "numpy's array": lambda tags: repr(np.array(tags)),
@@ -60,6 +61,12 @@ def test_tags_within_objects(source, form):
     assert_labels(source([{"n": i + 0.5, "tags": form(tags)} for i, tags in enumerate(SETS)]), "tags")
 
 
+def test_r_has_words_of_its_own_and_runs_of_numbers(write):
+    assert_labels(
+        write(tagged(["c(1, 3)", "1:3", "NULL", "NA"])), "tags", [[1, 0, 1], [1, 1, 1], [0, 0, 0]], list("123")
+    )
+
+
 def test_a_hash_splits_only_where_it_is_seen_to_join_tags(write):
     cells = ["C#", "F#|C#", "bug#1", "bug#2", "bug"]
     assert label_sets(read_training(write(tagged(cells)), "tags")) == [set(cell.split("|")) for cell in cells]
@@ -76,7 +83,15 @@ def test_a_form_choice_may_hold_a_comma(write):
     assert_labels(path, "tags", truth, names, label_names=names)
 
 
-@pytest.mark.parametrize("form", [str, lambda row: str(np.array(row, float)), lambda row: " ".join(map(str, row))])
+@pytest.mark.parametrize(
+    "form",
+    [
+        str,
+        lambda row: str(np.array(row, float)),
+        lambda row: " ".join(map(str, row)),
+        lambda row: "".join(map(str, row)),
+    ],
+)
 def test_multi_hot_cells(write, form):
     path = write(tagged(map(form, TRUTH)))
     assert_labels(path, "tags", names=["0", "1", "2"])
@@ -101,7 +116,7 @@ def test_tags_spread_over_columns(write, header, spec):
 
 def test_fasttext_and_plain_lines_for_its_model(write):
     lines = [f"{' '.join('__label__' + tag for tag in tags)} how to, in step {i}" for i, tags in enumerate(SETS)]
-    training = assert_labels(write("\n".join(lines), "train.txt"), None)
+    training = assert_labels(write("\x1b[32m" + "\n".join(lines), "train.txt"), None)
     assert training.values["text"][0] == "how to, in step 0"
     (batch,) = batches(encoded(training)[0], write("how to, if at all\nstep 2\n", "new.txt"))
     assert batch.preview == ["how to, if at all", "step 2"]

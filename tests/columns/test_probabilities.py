@@ -50,12 +50,13 @@ def test_what_predict_writes_is_read_back(tmp_path, name, ids):
     assert (chunk.probabilities == P).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*totals")
+@pytest.mark.filterwarnings("ignore:.*skipped")
 @pytest.mark.parametrize(
     "text",
     [
         ",0,1\n0,0.25,0.1\n1,0,0.5\n",
         "Unnamed: 0,a,b\n0,0.25,0.1\n1,0,0.5\n",
+        "id,a,b\n,-,-\nx,0.25,0.1\ny,0,0.5\n",
         "row,a,b\n1,0.25,0.1\n1,0,0.5\n",
         "id,a,b\nx,0.25,0.1\ny,0,0.5\nTotal,0.25,0.6\nMean,0.125,0.3\n",
         "id,a,b\nx,0.25,0.1\ny,0,0.5\n,0.25,0.6\n",

@@ -39,6 +39,7 @@ def test_a_named_encoding_is_obeyed(write):
 
 def test_binary_data_is_refused_and_zero_padding_is_not():
     assert decode_text(b"plain text\0\0\nmore text\n", "f") == "plain text\nmore text\n"
+    assert decode_text("the café bill\0\nmore\n".encode(), "f") == "the café bill\nmore\n"
     with pytest.raises(InputError, match="not text"):
         decode_text(b"\x7fELF\x02\x01" + bytes(9) + bytes(range(256)), "f")
 

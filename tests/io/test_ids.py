@@ -29,6 +29,7 @@ def answers(source):
     [
         (pl.Series([7, None], dtype=pl.Int32), ["7", ""], [7, None]),
         (pl.Series([2**64 - 1, 1], dtype=pl.UInt64), [str(2**64 - 1), "1"], [2**64 - 1, 1]),
+        (pl.Series([2**70, 1], dtype=pl.Int128), [str(2**70), "1"], [2**70, 1]),
         (pl.Series([1.234, 2.0]), ["1.234", "2"], [1.234, 2.0]),
         (pl.Series(["007", " a "]), ["007", " a "], ["007", " a "]),
         (pl.Series(list(map(Decimal, LONG)), dtype=pl.Decimal(20, 0)), LONG, LONG),

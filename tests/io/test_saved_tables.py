@@ -52,7 +52,7 @@ TEXTS = {
     "trailing separators below the header": delimited([HEADER, *([*row, ""] for row in ROWS)]),
     "repeated header": delimited([HEADER, *ROWS[:5], HEADER, *ROWS[5:]]),
     "totals": CLEAN + "Total,,,,24909,\n",
-    "totals and means": CLEAN + "Total,0,0,0,24909,0\nAverage,,,,1037.9,\n",
+    "totals and means": CLEAN + "Total,,,,24909,\nAverage,,,,1037.9,\n",
     "units": delimited([HEADER, ["", "", "", "", "EUR", ""], *ROWS]),
     "questions": delimited([HEADER, ["Which?", "When was it?", "What?", "Plan?", "How much?", "Why?"], *ROWS]),
     "qualtrics": delimited([HEADER, HEADER[::-1], ['{"ImportId":"QID1"}'] * 6, *ROWS]),
@@ -211,6 +211,10 @@ def test_merged_error_and_escaped_cells_of_a_workbook(write):
     training = read_training(path, "a,b")
     assert training.labels.cells.tolist() == [[1, 0], [1, -1], [0, 0]]
     assert training.values["t"][0] == "one\ntwo" and training.roles["n"] == "number"
+
+
+def test_a_last_row_that_is_rated_average_is_data(write):
+    assert len(read_training(write("rating,a,b\ngood,1,\nbad,,1\naverage,,1\n"), "a,b")) == 3
 
 
 def test_a_first_row_with_a_bad_number_is_no_row_of_units(write):

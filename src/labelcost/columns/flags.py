@@ -22,7 +22,7 @@ _NO = NO | {"unchecked", "not selected", "absent", "negative"}
 _MEANINGS = dict.fromkeys(MISSING, UNKNOWN) | dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
 _MEANINGS |= dict.fromkeys(("", "-", "–", "—"), _BLANK)
 _CODES = {"yes": 1, "no": 0, "unknown": UNKNOWN}
-_BARE_FLAGS = re.compile(r"[01](?:[ ,;|]+[01]){2,}")
+_BARE_FLAGS = re.compile(r"[01](?:[ ,;|]*+[01])+")
 
 
 def looks_like_flags(column: Column, values: Mapping[str, str] | None = None) -> bool:
@@ -101,9 +101,17 @@ class FlagReader:
 def multi_hot(column: Column, size: int | None = None) -> list[Column] | None:
     """A column for each label, if every cell is a list of one flag a label, such as `[0, 1, 1]`. `size` demands it."""
     rows: dict[int, Array] = {}
+    # With no brackets, `1,0` may be a number and `101` a tag. A nought and then a one are neither.
+    may_be_bare = bool(size) or (
+        column.kind == "text" and any(re.match(r"0.*1|1\W+[01]\W", cell) for cell in column.texts)
+    )
     for row, cell in enumerate(as_list(column.cells)):
         if isinstance(cell, str):
-            cell = f"[{re.sub('[;|]', ' ', cell)}]" if _BARE_FLAGS.fullmatch(cell) else cell.strip().lower()
+            cell = (
+                f"[{' '.join(re.findall('[01]', cell))}]"
+                if may_be_bare and _BARE_FLAGS.fullmatch(cell)
+                else cell.strip().lower()
+            )
             cell = cell.replace("true", "1").replace("false", "0").replace("none", "nan")
         flags = number_list(cell)
         if flags is None and cell_text(cell) in MISSING:

@@ -26,7 +26,7 @@ from labelcost.io.table import Column
 TagCell: TypeAlias = str | tuple[str, ...] | None
 
 _UNKNOWN_TAGS = frozenset({"?", "nan", "NaN", "<NA>", *map(str.upper, ERRORS)})
-_R_WORDS: dict[str, TagCell] = {"NULL": (), "NA": None}
+_R_VECTORS = ('c("', "character(0)", "integer(0)", *(f"c({digit}" for digit in range(10)))
 
 
 def tag_key(keep_case: bool) -> Callable[[str], str]:
@@ -35,7 +35,9 @@ def tag_key(keep_case: bool) -> Callable[[str], str]:
 
 def tag_cells(column: Column, values: Mapping[str, str]) -> list[TagCell]:
     """`values` are the meanings that a person gave to some cells, by `spelling`."""
-    text = cache(cell_text)
+    text, own = cache(cell_text), as_list(column.cells)
+    if set(map(type, own)) == {list} and set(map(type, chain.from_iterable(own))) == {int}:  # As in LIBSVM: quickly.
+        return [tuple(map(text, cell)) for cell in own]
 
     @cache
     def written(cell: str) -> TagCell:
@@ -54,14 +56,19 @@ def tag_cells(column: Column, values: Mapping[str, str]) -> list[TagCell]:
         except ValueError as error:
             raise column.fault(cell_text(cell), f'{error}. Write it as a|b or ["a", "b"].') from None
 
-    own = as_list(column.cells)
     cells = list(map(read, own))
     # A column of lists has [] to say "no tags", so there a null says something else.
     if "" not in values and any(isinstance(cell, LISTS) or (isinstance(cell, str) and cell[:1] == "[") for cell in own):
         cells = [None if raw is None else cell for raw, cell in zip(own, cells, strict=True)]
-    if any(isinstance(cell, str) and cell.startswith(('c("', "character(0)")) for cell in own):
-        cells = [_R_WORDS.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
+    if any(isinstance(cell, str) and cell.startswith(_R_VECTORS) for cell in own):
+        cells = [_r_word(cell) if isinstance(cell, str) else cell for cell in cells]
     return cells
+
+
+def _r_word(cell: str) -> TagCell:
+    if run := re.fullmatch(r"([0-9]{1,4}):([0-9]{1,4})", cell):
+        return tuple(map(str, range(int(run[1]), int(run[2]) + 1)))
+    return () if cell == "NULL" else None if cell == "NA" else cell
 
 
 def learn_tags(

@@ -37,12 +37,15 @@ def learn_labels(
 
 
 def _hold_tags(columns: Sequence[Column], values: dict[str, str]) -> bool:
-    """Such as `tag1`, `tag2` and `tag3`. Columns that all hold the same two words are flags in another language."""
+    """Such as `tag1`, `tag2` and `tag3`. Where a row has one word twice, they are flags in another language."""
     if "yes" in values.values() or any(looks_like_flags(column, values) for column in columns):
         return False
-    words = {cell for column in columns for cell in set(column.texts) if cell.casefold() not in MISSING}
-    is_own = all(len(set(column.texts) & words) <= 1 for column in columns) and len(words) > 1
-    return (len(words) > 3 or is_own) and not any(map(is_numeral, words)) and any("" in c.texts for c in columns)
+    rows = [
+        [cell for cell in row if cell.casefold() not in MISSING]
+        for row in zip(*(c.texts for c in columns), strict=True)
+    ]
+    words, is_ragged = {cell for row in rows for cell in row}, any(len(row) < len(columns) for row in rows)
+    return is_ragged and len(words) > 1 and not any(map(is_numeral, words)) and all(len(set(r)) == len(r) for r in rows)
 
 
 def _flags(

@@ -48,8 +48,8 @@ def read_probabilities(source: TableLike, options: ReadOptions | None = None) ->
         ids = [column for column, role in zip(columns, roles, strict=True) if role == "id"]
         values = np.column_stack(read_values(labels, ["number"] * len(labels), notation))
         sums = sums + values.sum(axis=0)
-        if following is None and _ends_in_totals(values, sums - values[-1], ids, n_rows):
-            table.notes.append(f"The totals in {table.unit} {chunk.places[-1]} are skipped.")
+        while following is None and len(values) and _ends_in_totals(values, sums - values[-1], ids, n_rows):
+            table.notes.append(f"The totals in {table.unit} {chunk.places[len(values) - 1]} are skipped.")
             values, ids = values[:-1], [column.take(np.arange(len(values) - 1)) for column in ids]
         if (wrong := np.argwhere(~((values >= 0) & (values <= 1)))).size:
             row, column = wrong[0][0], labels[wrong[0][1]]

@@ -88,7 +88,7 @@ def _written_role(column: Column) -> str:
     if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):
         return "date"
     if _mostly(is_numeral, sample):
-        return _numeric_role(column.name, filled, sample, variety)
+        return _numeric_role(column.name, filled, set(sample), variety)
     if _mostly(is_date, sample):
         return "date"
     if _are_vectors(sample):
@@ -102,8 +102,8 @@ def _written_role(column: Column) -> str:
     return "text" if is_long or is_varied or is_short_prose else "category"
 
 
-def _numeric_role(name: str, filled: list[str], sample: list[str], variety: float) -> str:
-    if not all(cell.isdecimal() and len(cell) < 100 for cell in set(sample)):
+def _numeric_role(name: str, filled: list[str], sample: set[str], variety: float) -> str:
+    if not all(cell.isdecimal() and len(cell) < 100 for cell in sample):
         return "number"
     if all(len(cell) == 8 and is_date(cell) for cell in sample):
         return "date"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labelcost.io.cells import LISTS, cell_text
+from labelcost.io.fasttext import LABEL
 
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 _QUOTED = r"""u?'(?:[^'\\]|\\.)*+'|u?"(?:[^"\\]|\\.)*+"|“[^”]*+”|‘[^’]*+’"""
@@ -32,6 +33,8 @@ def listed_tags(cell: str) -> list[str] | None:
             cell = call[2] or f"[{call[1]}]"
     if _ANGLED.fullmatch(cell):
         return [tag for each in re.findall("<(.+?)>", cell) if (tag := each.strip())]
+    if cell.startswith("__label__") and not LABEL.sub("", cell) and "|" not in cell:
+        return LABEL.findall(cell)
     if _HASHTAGS.fullmatch(cell):
         return cell.split()
     closing = _BRACKETS.get(cell[:1])

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from labelcost.errors import InputError
 
 _EVIDENCE_BYTES = 2**15
-# A cell of ASCII, perhaps padded with zero bytes, says nothing of the encoding and would drown the cells that do.
-_PLAIN_CELL = re.compile(
-    rb"(?<![^\n\r\t,;|])(?:[^\n\r\t,;|\0\x80-\xff]*+|[ -~]{2}[^\n\r\t,;|\1-\10\x80-\xff]*+)[\n\r\t,;|]"
-)
+# Neither says anything of the encoding: fixed-width exports' padding, and cells of ASCII, which would drown the rest.
+_PADDING = re.compile(rb'(?<=[^\0]{4})\0++(?![^\n\r\t,;|"])')
+_PLAIN_CELL = re.compile(rb"(?<![^\n\r\t,;|])[^\n\r\t,;|\0\x80-\xff]*+[\n\r\t,;|]")
 
 
 def decoded(
@@ -49,7 +48,7 @@ def _detect(chunks: Iterable[bytes], name: str, notes: list[str]) -> str:
 
     evidence = b""
     for raw in chunks:
-        evidence += b"" if _is_plain(raw) else _PLAIN_CELL.sub(b"", raw)
+        evidence += b"" if _is_plain(raw) else _PLAIN_CELL.sub(b"", _PADDING.sub(b"", raw))
         if len(evidence) > _EVIDENCE_BYTES:
             break
     era = chardet.EncodingEra.MODERN_WEB

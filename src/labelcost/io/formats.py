@@ -1,6 +1,7 @@
 """Which format a file has, from its content and, where that leaves doubt, its name."""
 
 import re
+from itertools import islice
 
 from labelcost.errors import InputError
 from labelcost.io.fasttext import LABEL
@@ -43,7 +44,9 @@ def file_format(path: PathLike) -> str:
 def _text_format(head: bytes) -> str:
     # The signs looked for are ASCII, whatever the encoding.
     stripped = map(str.strip, head.replace(b"\0", b"").decode("ascii", "ignore").splitlines())
-    content = [re.sub(r"\bqid:\S+\s*", "", line) for line in stripped if line and line[0] not in "%#"][:50]
+    content = [
+        re.sub(r"\bqid:\S+\s*", "", line) for line in islice((x for x in stripped if x and x[0] not in "%#"), 50)
+    ]
     if not content:
         return "csv"
     if content[0].lower().startswith(("@relation", "@attribute")):

@@ -66,7 +66,8 @@ def polars_chunks(frame: Any, rows_before: int) -> Iterator[Chunk]:
 
 
 def _polars_cells(series: Any) -> Cells:
-    if (series.dtype.is_float() or series.dtype.is_integer()) and not series.null_count():
+    fits_numpy = series.dtype.is_float() or (series.dtype.is_integer() and "128" not in str(series.dtype))
+    if fits_numpy and not series.null_count():
         return series.to_numpy()
     inner = getattr(series.dtype, "inner", None)
     return list(series.to_numpy()) if inner is not None and inner.is_float() else series.to_list()

@@ -7,7 +7,7 @@ from itertools import chain, groupby, islice, pairwise
 from typing import TypeAlias
 
 from labelcost.errors import InputError, listing
-from labelcost.io.margins import count_subheaders, is_total
+from labelcost.io.margins import FIGURE, count_subheaders, count_totals
 from labelcost.io.names import loose
 from labelcost.io.options import ReadOptions
 from labelcost.io.table import Table, check_column_count, checked_names, numbered, row_chunks
@@ -35,7 +35,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[
         return Layout(0, max(max(set(lengths), key=lengths.count), _usual_extent(sample)), 0)
     top = sample[: _MOST_TITLE_ROWS if options.skip_rows is None else 1]
     wanted = set(map(loose, expected))
-    hits = [len(wanted.intersection(map(loose, cells))) if wanted else 0 for _, cells in top]
+    hits = [len(wanted.intersection(map(loose, set(cells)))) if wanted else 0 for _, cells in top]
     width = _usual_extent(sample)
     candidates = [index for index, count in enumerate(hits) if count == max(hits)]
     start = next((index for index in candidates if not _is_title(sample, index, width)), candidates[0])
@@ -89,8 +89,9 @@ def _runs(header: list[str], body: list[Row], expected: Sequence[str]) -> list[s
         run = slice(places[0], places[-1] + 1)
         if name and 1 < len(places) < len(header):
             filled = [list(map(bool, cells[run])) for _, cells in body]
-            from_left = all(a >= b for row in filled for a, b in pairwise(row)) and not all(map(all, filled))
-            if from_left or loose(name) in map(loose, expected):
+            from_left = all(a >= b for row in filled for a, b in pairwise(row))
+            are_figures = all(FIGURE.fullmatch(cell) for _, cells in body for cell in cells[run])
+            if (from_left and not are_figures) or loose(name) in map(loose, expected):
                 runs.append(run)
                 continue
         runs += [slice(place, place + 1) for place in places]
@@ -99,7 +100,6 @@ def _runs(header: list[str], body: list[Row], expected: Sequence[str]) -> list[s
 
 def _data_rows(rows: Iterator[Row], table: Table, width: int, header: list[str] | None) -> Iterator[Row]:
     held: deque[Row] = deque()
-    firsts = set[str]()  # A word that also begins earlier rows is a value.
     for place, cells in rows:
         if cells is EMPTY_CELL and width > 1:
             continue
@@ -108,10 +108,8 @@ def _data_rows(rows: Iterator[Row], table: Table, width: int, header: list[str] 
         if width == 1 or cells != header:
             held.append((place, cells))
         if len(held) > _MOST_TOTAL_ROWS:
-            if len(firsts) < SAMPLE_ROWS:
-                firsts.add(held[0][1][0])
             yield held.popleft()
-    while held and width > 1 and is_total(last := held[-1][1]) and ("" in last or last[0] not in firsts):
+    for _ in range(count_totals([cells for _, cells in held]) if width > 1 else 0):
         table.notes.append(f"The totals in {table.unit} {held.pop()[0]} are skipped.")
     yield from held
 

@@ -5,6 +5,8 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from labelcost.io.cells import cell_text, is_gap
 
 if TYPE_CHECKING:
@@ -17,7 +19,8 @@ class Ids(list[Any]):
     """A column's values, None being a gap. `dtype` is polars' type for them, if they came from polars."""
 
     def __init__(self, values: Iterable[Any], dtype: Any = None) -> None:
-        super().__init__(None if is_gap(value) else value for value in values)
+        plain = (value.item() if isinstance(value, np.number) else value for value in values)
+        super().__init__(None if is_gap(value) else value for value in plain)
         self.dtype = dtype
 
 
