@@ -7,11 +7,12 @@ from sklearn.svm import LinearSVC
 
 import labelcost as lc
 from labelcost.methods.base.task import Task
-from labelcost.methods.filter_tree import chain_task, linear_layers, training
+from labelcost.methods.filter_tree import chain_task, linear_layers, training, unknown_cells
 from labelcost.methods.filter_tree.chain_task import ChainTask
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.paths import Paths
+from labelcost.methods.filter_tree.unknown_cells import completed
 from tests.definitions import COSTS, every_set, priced
 from tests.synthetic import problem
 
@@ -55,10 +56,10 @@ def spy_on_layers(monkeypatch, layers_class):
 @pytest.mark.parametrize(("case", "gaps"), [*((case, False) for case in CASES), ("f1", True), ("prices", True)])
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(solver="liblinear")], ids=["built in", "foreign"])
 def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, gaps, estimator):
-    known, completions, completed = KNOWN | (not gaps), [], ChainTask.completed
+    known, completions = KNOWN | (not gaps), []
     chances = np.where(known, Y, np.random.default_rng(0).random(Y.shape))
-    monkeypatch.setattr(chain_task, "cell_probabilities", lambda task, known: chances)
-    monkeypatch.setattr(ChainTask, "completed", lambda *given: completions.append(completed(*given)) or completions[0])
+    monkeypatch.setattr(unknown_cells, "cell_probabilities", lambda task, known: chances)
+    monkeypatch.setattr(training, "completed", lambda task: completions.append(completed(task)) or completions[0])
     asked = spy_on_layers(monkeypatch, LinearLayers if estimator is None else ForeignLayers)
     model = lc.CondensedFilterTree(cost=CASES[case][0], n_rounds=4, C=0.05, estimator=estimator)
     model.fit(X, np.where(known, Y, np.nan))
@@ -80,7 +81,7 @@ def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, cas
             expected += chance * (off - on)
         return expected
 
-    drawn, fits, fitted, rolled = completions[0].truth, iter(asked), {}, {}
+    drawn, fits, fitted, rolled = completions[0][0].Y, iter(asked), {}, {}
     assert np.array_equal(drawn[known], Y[known])
     examples = [(row, tuple(path), training._TRUE_PATH_WEIGHT) for row, path in enumerate(drawn)]
     for number in range(4):

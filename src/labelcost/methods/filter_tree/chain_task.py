@@ -1,6 +1,6 @@
 """A task as a filter tree sees it: what each branch of each node costs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,6 @@ from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.paths import Nodes
 from labelcost.methods.filter_tree.roll_out import Tally
-from labelcost.methods.filter_tree.unknown_cells import cell_probabilities
 from labelcost.threads import row_chunks, run_jobs
 
 _NODES_A_CHUNK = 8192  # Their counts stay in the cache, and are enough work to hand to a thread.
@@ -31,15 +30,6 @@ class ChainTask:
     task: Task
     order: Array
     doubt: Array | None = None
-
-    @classmethod
-    def completed(cls, task: Task, order: Array) -> "ChainTask":
-        """With a bit drawn for each unknown cell, so that any cost can be worked out on whole sets."""
-        if task.known is None:
-            return cls(task, order)
-        chances = cell_probabilities(task, task.known)
-        drawn = (task.rng(4).random(chances.shape) < chances).astype(np.int8)
-        return cls(replace(task, Y=drawn, known=None), order, np.abs(drawn - chances).astype(np.float32))
 
     @cached_property
     def truth(self) -> Array:

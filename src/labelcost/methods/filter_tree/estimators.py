@@ -17,6 +17,7 @@ from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree.chain_task import ChainTask
 from labelcost.methods.filter_tree.search import MOST_ROUNDS, Start, choose
 from labelcost.methods.filter_tree.training import BottomUp, Sampling, train_bottom_up, train_top_down
+from labelcost.methods.filter_tree.unknown_cells import completed
 
 _MOST_RANDOM_WORK = 2e14  # Rows × rounds² × labels³ that take about an hour.
 
@@ -35,7 +36,8 @@ class _BottomUp(LearnerMixin, Estimator):
             return ForeignLearner(self.estimator, task.seed, task.n_jobs) if C is None else LinearLearner(C)
 
         def prepare(train: Task) -> Start:
-            chain = ChainTask.completed(train, order)
+            whole, doubt = completed(train)
+            chain = ChainTask(whole, order, doubt)
             return lambda C: BottomUp(chain, learner(C), sampling, most_rounds)
 
         self.C_, self.n_rounds_ = choose(task, prepare, self._given_C(), n_rounds)

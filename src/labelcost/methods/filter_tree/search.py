@@ -11,6 +11,7 @@ from labelcost.arrays import Array
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree.training import BottomUp
+from labelcost.methods.filter_tree.unknown_cells import completed
 from labelcost.progress import Advance, meter
 from labelcost.threads import run_jobs
 
@@ -40,14 +41,16 @@ class _Trial:
         held, self._tree = self._held, self._tree or self._start(self._C)
         while len(self.costs) < n_rounds:
             labels = Predictor(self._tree.train_round(), held.cost, held.rules, {}).predict(held.X)
-            self.costs.append(float(held.weights @ held.cost.of_pairs(held.Y, labels, held.known)))
+            self.costs.append(float(held.weights @ held.cost.of_pairs(held.Y, labels)))
             advance(len(self.costs))  # A round takes as long as it has paths.
 
 
 class _Search:
     def __init__(self, task: Task, prepare: Prepare, advance: Advance) -> None:
+        whole = completed(task)[0]
+
         def fold(split: tuple[Array, Array]) -> tuple[Start, Task]:
-            return prepare(task.subset(split[0])), task.subset(split[1])
+            return prepare(task.subset(split[0])), whole.subset(split[1])
 
         self._advance, self._n_jobs = advance, task.n_jobs
         self._folds = list(run_jobs(fold, task.folds(_FOLDS)[: _n_folds(task)], task.n_jobs))

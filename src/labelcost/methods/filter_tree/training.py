@@ -15,6 +15,7 @@ from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.model import GreedyChain
 from labelcost.methods.filter_tree.paths import Paths, one_path_nodes
+from labelcost.methods.filter_tree.unknown_cells import completed
 from labelcost.progress import track
 
 # Early rounds only have to find paths, and each goes on from the one before.
@@ -78,7 +79,8 @@ def train_bottom_up(
     task: Task, learner: Learner, order: Array, sampling: Sampling, n_rounds: int
 ) -> tuple[GreedyChain, Array]:
     """The tree after `n_rounds`, and the training cost after each."""
-    tree, round_costs = BottomUp(ChainTask.completed(task, order), learner, sampling, n_rounds), np.zeros(n_rounds)
+    whole, doubt = completed(task)
+    tree, round_costs = BottomUp(ChainTask(whole, order, doubt), learner, sampling, n_rounds), np.zeros(n_rounds)
     for number in track(range(n_rounds), "Training the filter tree", task.verbose):
         model = tree.train_round(is_last=number == n_rounds - 1)
         costs = task.cost.of_pairs(task.Y, (model.margins(task.X) > 0).astype(np.int8), task.known)
