@@ -57,11 +57,26 @@ def test_copies_join_groups_but_never_into_one():
     assert np.bincount(units_of(X, np.arange(len(X)) % 40)).max() <= 64
 
 
-def test_copies_share_the_weight_of_one_row():
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_copies_that_agree_become_their_mean_and_those_that_do_not_share_a_unit(container):
     X, source = copied(100, 0.01)
+    X[:, 0] = source % 3
+    disputed, odd = np.bincount(source).argmax(), np.flatnonzero(source == np.bincount(source).argmax())[0]
+    X[odd, 1], Y = np.nan, (np.arange(len(X)) == odd)[:, None]
     with pytest.warns(lc.LabelcostWarning, match="rows are near copies"):
-        task = copies.with_copies_together(task_of(X, np.ones((len(X), 1))))
-    assert np.bincount(source, task.weights) == pytest.approx(len(X) / 100)
+        task = copies.with_copies_together(task_of(container(X), Y))
+    key, merged = np.where(Y[:, 0], -1, source), sparse.csr_matrix(task.X).toarray()
+    expected = np.array([X[key == each].mean(axis=0) for each in dict.fromkeys(key)])
+    assert merged[:, 2:] == pytest.approx(expected[:, 2:]) and np.array_equal(merged[:, 0], expected[:, 0])
+    assert np.isfinite(merged).all() and np.bincount(task.units, task.weights) == pytest.approx(np.ones(100))
+    assert task.weights[task.Y[:, 0] == 1] == pytest.approx(1 / np.sum(source == disputed))
+
+
+def test_another_learner_gets_every_row_as_it_was():
+    X, source = copied(100, 0.01)
+    with pytest.warns(lc.LabelcostWarning, match="keeps them together"):
+        task = copies.with_copies_together(task_of(X, np.ones((len(X), 1))), merge=False)
+    assert task.X is X and (task.weights == 1).all() and adjusted_rand_score(source, task.units) == 1
 
 
 @pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")

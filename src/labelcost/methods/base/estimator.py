@@ -32,6 +32,7 @@ from labelcost.methods.base.targets import (
 )
 from labelcost.methods.base.task import Task
 from labelcost.methods.base.tuning import choose_C, held_out_by_logistic_regression
+from labelcost.methods.base.units import group_codes
 from labelcost.provenance import Provenance
 from labelcost.threads import one_blas_thread, thread_count
 
@@ -88,13 +89,17 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 "prices and banned labels that differ by row belong to the rows to predict: give them there."
             )
         seed = seed_of(self.random_state)
-        units = units_of_groups(self._provenance.groups if groups is None else groups, len(Y))
-        task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), self._provenance, known, units)
+        provenance = (
+            self._provenance if groups is None else replace(self._provenance, groups=group_codes(groups, len(Y)))
+        )
+        units = units_of_groups(provenance.groups, len(Y))
+        task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), provenance, known, units)
         task = usable_rows(task, type(self).__name__, self.learns_from_known_cells)
         remark_on_labels(task)
         with one_blas_thread():
-            task = task if getattr(self, "estimator", None) is not None else task.canonical()
-            predictor = self._fit_predictor(with_copies_together(task) if self._validates(task) else task)
+            is_built_in = getattr(self, "estimator", None) is None  # Another learner gets the rows as they were given.
+            task = task.canonical() if is_built_in else task
+            predictor = self._fit_predictor(with_copies_together(task, is_built_in) if self._validates(task) else task)
         self.classes_, self.predictor_ = classes, predictor
         return self
 
