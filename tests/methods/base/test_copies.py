@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import normalize
 
 import labelcost as lc
 from labelcost.methods.base import copies
 from labelcost.methods.base.copies import units_of
+from labelcost.methods.base.merging import with_copies_together
+from labelcost.provenance import Block, Provenance
 from tests.methods.base.test_task import task_of
 
 
@@ -64,7 +67,7 @@ def test_copies_that_agree_become_their_mean_and_those_that_do_not_share_a_unit(
     disputed, odd = np.bincount(source).argmax(), np.flatnonzero(source == np.bincount(source).argmax())[0]
     X[odd, 1], Y = np.nan, (np.arange(len(X)) == odd)[:, None]
     with pytest.warns(lc.LabelcostWarning, match="rows are near copies"):
-        task = copies.with_copies_together(task_of(container(X), Y))
+        task = with_copies_together(task_of(container(X), Y))
     key, merged = np.where(Y[:, 0], -1, source), sparse.csr_matrix(task.X).toarray()
     expected = np.array([X[key == each].mean(axis=0) for each in dict.fromkeys(key)])
     assert merged[:, 2:] == pytest.approx(expected[:, 2:]) and np.array_equal(merged[:, 0], expected[:, 0])
@@ -75,7 +78,7 @@ def test_copies_that_agree_become_their_mean_and_those_that_do_not_share_a_unit(
 def test_another_learner_gets_every_row_as_it_was():
     X, source = copied(100, 0.01)
     with pytest.warns(lc.LabelcostWarning, match="keeps them together"):
-        task = copies.with_copies_together(task_of(X, np.ones((len(X), 1))), merge=False)
+        task = with_copies_together(task_of(X, np.ones((len(X), 1))), merge=False)
     assert task.X is X and (task.weights == 1).all() and adjusted_rand_score(source, task.units) == 1
 
 
@@ -85,3 +88,14 @@ def test_copies_do_not_lead_C_to_memorise():
     Y = (np.random.default_rng(0).random((40, 6)) < 0.25)[source]
     model = lc.BinaryRelevance(cost="hamming", random_state=0).fit(X, Y)
     assert np.abs(model.predict_proba(X) - Y).mean() > 0.2
+
+
+@pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
+def test_merged_texts_are_weighed_as_if_they_had_never_been_copied():
+    rng, source = np.random.default_rng(0), copied(100, 0)[1]
+    common = (rng.random((100, 200)) < 0.1) * 1.0
+    X = normalize(sparse.csr_matrix(np.hstack([common, np.eye(100)])[source]))
+    provenance = Provenance((Block("text", "words", slice(0, 300)),))
+    task = with_copies_together(task_of(X, np.ones((len(source), 1)), provenance=provenance))
+    expected = normalize(np.hstack([common, np.zeros((100, 100))]))[list(dict.fromkeys(source))]
+    assert task.X.toarray() == pytest.approx(expected)

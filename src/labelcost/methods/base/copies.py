@@ -5,20 +5,14 @@ How small a share counts depends on the data, and is settled on a sample, which 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
-from labelcost.costs.labels import distinct_sets
-from labelcost.errors import warn
 from labelcost.learners.inputs import Inputs
 from labelcost.learners.points import Points
-from labelcost.learners.scaling import filled
 from labelcost.methods.base.matrix import feature_matrix
-from labelcost.methods.base.task import Task
 from labelcost.methods.base.units import as_units, group_codes
 from labelcost.provenance import Block
 from labelcost.threads import one_blas_thread, row_chunks, stop_if_cancelled
@@ -34,12 +28,11 @@ _GAP = 8.0  # Chance leaves a gap of this size once in e to this power.
 _MADE_BY_COPYING = 0.4, 0.55  # The shares of rows in clusters over which the limit goes from plain to loose.
 _MARGIN = 1.15  # Beyond the edge of three clusters in four.
 _LEAST_GROWTH = 0.04  # Distances between rows of flags are often tied, as if the dimensions were endless.
-_RARE = 1 / 8  # Copies of fewer rows than this flatter an estimate by little, and new rows will have as many.
+_RARE = 0.2  # Copies of fewer rows than this occur by nature, as in mail, and new rows will have as many.
 _REPEATS, _FEW_DISTINCT = 9, 1 / 3  # Where this share of rows has this many exact twins, distinct rows are few.
 _SURPRISE = 5.0  # A row is distinctive if chance would repeat it in one table of e to this power.
 _MOST_ROWS_COMPARED, _CHUNK_ROWS, _CELL_ROWS, _PIVOTS, _PASSES = 6000, 512, 128, 32, 4
 _CHUNK_CELLS = 2**22
-_HALF = 0.5 + 1e-9  # Rounds a tie up, whatever the order of the sum.
 
 
 class Pairs(NamedTuple):
@@ -55,42 +48,6 @@ def units_of(X: Matrix, groups: Array | None = None, blocks: tuple[Block, ...] =
     with one_blas_thread():
         pairs = near_copies(Inputs(X, np.ones(X.shape[0]), blocks).points)
     return as_units(joined(np.arange(X.shape[0]) if groups is None else group_codes(groups, X.shape[0]), pairs))
-
-
-def with_copies_together(task: Task, merge: bool = True) -> Task:
-    """The task with its near copies in one unit. With `merge`, those that agree in their labels become one row."""
-    pairs = near_copies(task.inputs.points)
-    if pairs is None:
-        return task
-    n_copies, rows = np.bincount(np.concatenate(pairs), minlength=task.n_rows), np.arange(task.n_rows)
-    warn(
-        f"{np.count_nonzero(n_copies) / task.n_rows:.0%} of the rows are near copies of others. "
-        f"{'A row and its copies count as one' if merge else 'Validation keeps them together'}."
-    )
-    clusters = joined(rows, pairs)
-    units = clusters if task.units is None else joined(task.units, pairs)
-    together = replace(task, units=as_units(units))
-    if not merge:
-        return together
-    labels = task.label_sets[1] if task.known is None else distinct_sets(np.hstack([task.Y, task.known]))[1]
-    merged = as_units(np.unique(np.column_stack([clusters, units, labels]), axis=0, return_inverse=True)[1].ravel())
-    merged = rows if merged is None else merged
-    return replace(
-        together.subset(np.unique(merged, return_index=True)[1]),
-        X=_mean_rows(filled(task.X, task.inputs.scaling.mean), merged),
-        weights=np.bincount(merged, task.weights / (1 + n_copies)),
-        verbose=task.verbose,
-    )
-
-
-def _mean_rows(X: Matrix, codes: Array) -> Matrix:
-    """The mean row of each code. Flags and counts stay whole, since the learners tell them by that."""
-    means = sparse.csr_matrix((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes))))) @ X
-    if not sparse.issparse(X):
-        return np.where((X % 1).any(axis=0), means, np.floor(means + _HALF)).astype(X.dtype)
-    has_fractions = np.bincount(X.indices, X.data % 1, X.shape[1]) > 0
-    means.data = np.where(has_fractions[means.indices], means.data, np.floor(means.data + _HALF))
-    return feature_matrix(means.astype(X.dtype))
 
 
 def joined(codes: Array, pairs: Pairs | None) -> Array:

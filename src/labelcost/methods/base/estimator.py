@@ -16,8 +16,8 @@ from labelcost.decision.stand_ins import needs_stand_in, priced, stand_ins_for
 from labelcost.errors import InputError
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.linear.learner import LinearLearner
-from labelcost.methods.base.copies import with_copies_together
 from labelcost.methods.base.matrix import feature_matrix
+from labelcost.methods.base.merging import with_copies_together
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
 from labelcost.methods.base.predictor import Predictor
