@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.runs import kept, print_table
+from benchmarks.timing import short
 
 LABELCOST = [sys.executable, "-m", "labelcost"]
 # A small parent, because a child's peak memory starts from its parent's.
@@ -37,11 +38,13 @@ def starting():
         with tempfile.TemporaryDirectory() as folder:
 
             def least(command):
-                return min(_timed(command, folder)[0] for _ in range(5))
+                return min(_timed(command, folder)[0] for _ in range(3))
 
-            unit = least([sys.executable, "-c", "import sklearn.linear_model"])
             train = [*LABELCOST, "train", "labelcost-demo/last-month.csv", "--labels", "tags", "-o", "model.lcm"]
             times = {
+                "`import sklearn.linear_model`, to compare": least(
+                    [sys.executable, "-c", "import sklearn.linear_model"]
+                ),
                 "`labelcost --help`": least([*LABELCOST, "--help"]),
                 "`labelcost demo`, compiled": least([*LABELCOST, "demo"]),
                 "`labelcost demo`, first run": _timed([*LABELCOST, "demo"], folder, NUMBA_CACHE_DIR=f"{folder}/a")[0],
@@ -49,10 +52,10 @@ def starting():
             }
             first, second = (_timed(train, folder, NUMBA_CACHE_DIR=f"{folder}/b")[0] for _ in range(2))
             times["compiling the default method"] = first - second
-        return {name: spent / unit for name, spent in times.items()}
+        return times
 
-    rows = [[name, f"{ratio:.2f}"] for name, ratio in kept("speed/starting", measure).items()]
-    print_table(["Command", "over `import sklearn.linear_model`"], rows)
+    rows = [[name, short(spent)] for name, spent in kept("speed/starting", measure).items()]
+    print_table(["Command", "seconds"], rows)
 
 
 def streaming():
@@ -60,7 +63,7 @@ def streaming():
         with tempfile.TemporaryDirectory() as folder:
             _timed([*LABELCOST, "demo"], folder)
             few, many = (_timed([sys.executable, "-c", _PEAK, *_demo_rows(folder, n)], folder) for n in (10**5, 10**6))
-        return many[0] / few[0], int(many[1].split()[-1]) / int(few[1].split()[-1])
+        return [[spent, int(printed.split()[-1]) / 2**20] for spent, printed in (few, many)]
 
-    times, memory = kept("speed/streaming", measure)
-    print(f"Predicting 1,000,000 rows over 100,000: {times:.1f} times the time, {memory:.2f} times the peak memory.")
+    few, many = (map(short, figures) for figures in kept("speed/streaming", measure))
+    print_table(["`labelcost predict`", "seconds", "peak GB"], [["100,000 rows", *few], ["1,000,000 rows", *many]])

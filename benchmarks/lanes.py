@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.runs import print_table
-from benchmarks.timing import seconds
+from benchmarks.timing import timed
 from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes, first_positive
 from labelcost.learners.points import csr_arrays
@@ -58,7 +58,7 @@ def gain(plain, in_lanes, given, start):
         return out
 
     np.testing.assert_allclose(run(plain), run(in_lanes), atol=1e-3)
-    slow, fast = (min(seconds(partial(run, function))[1] for _ in range(5)) for function in (plain, in_lanes))
+    slow, fast = (min(timed(partial(run, function))[1] for _ in range(5)) for function in (plain, in_lanes))
     return slow / fast
 
 

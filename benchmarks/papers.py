@@ -1,59 +1,65 @@
-"""CFT, CLEMS and PCC with default parameters against their own papers: the mean of five 50/50 splits. Resumable."""
+"""CFT and CLEMS with default parameters against their own papers. Resumable, and shares its runs with reproduce.py."""
 
-import warnings
+import csv
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import labelcost as lc
-from benchmarks.public_data import CRITERIA, as_reported, halves, published
+from benchmarks.public_data import CRITERIA, as_reported, halves
+from benchmarks.reproduce import CFT_SETS, CLEMS_SETS, experiments_from, parser_with
 from benchmarks.runs import figure, kept, print_table
 from labelcost.methods.table import METHODS
 
-SETS = ("emotions", "scene", "yeast", "medical", "enron", "slashdot", "cal500")
-COLUMNS = (
-    ("cft", "f1", "li2014"),
-    ("clems", "f1", "huang2017"),
-    ("pcc", "f1", "li2014"),
-    ("pcc", "rank", "li2014"),
-    ("pcc", "composite", "li2014"),
-)
 DEAR_MISSES = "5*fn + fp"
+LEVEL = 0.005  # Of the published figure, or its spread if that is more.
 
 
-def mean_cost(method, name, trained_for, judged_by):
-    def run(seed):
-        X, Y, X_test, Y_test = halves(name, seed)
-        labels = (
-            METHODS[method]
-            .build(cost=CRITERIA.get(trained_for, [DEAR_MISSES])[0], random_state=seed)
-            .fit(X, Y)
-            .predict(X_test)
-        )
-        return {
-            cost: lc.get_cost(cost).mean(Y_test, labels) for cost in (DEAR_MISSES, *(c for c, _ in CRITERIA.values()))
+def cft_cells(experiments):
+    """Each cell that is behind Li and Lin's is bold. tmc2007 is left out, as theirs had more features."""
+    with open(Path(__file__).with_name("published.csv")) as file:
+        lines = [line for line in csv.DictReader(file) if (line["source"], line["method"]) == ("li2014", "cft")]
+    theirs = {(line["dataset"], line["criterion"]): (float(line["mean"]), float(line["spread"])) for line in lines}
+    rows, n_level, score_gaps, loss_gaps = [], 0, [], []
+    for name in (name for name in CFT_SETS if name != "tmc2007"):
+        costs = {
+            mean["cost"]: mean["test_cost"] for mean in experiments.compare("li2014", name, ["cft"], CRITERIA).means
         }
-
-    return np.mean(
-        [kept(f"papers/{method}-{name}-{trained_for}-{seed}", partial(run, seed))[judged_by] for seed in range(5)]
+        rows.append([name])
+        for criterion, (_, is_score) in CRITERIA.items():
+            ours, (mean, spread) = as_reported(criterion, costs[criterion]), theirs[name, criterion]
+            gap = mean - ours if is_score else ours - mean
+            is_level = gap <= max(spread, LEVEL * abs(mean))
+            n_level += is_level
+            (score_gaps if is_score else loss_gaps).append(gap if is_score else gap / mean)
+            rows[-1].append(("{} / {}" if is_level else "**{}** / {}").format(figure(ours), figure(mean)))
+    print_table(["CFT: ours / published", *CRITERIA], rows)
+    print(
+        f"Level or ahead in {n_level} of {len(rows) * len(CRITERIA)} cells. "
+        f"The widest gaps are {max(score_gaps):.3f} of a score and {max(loss_gaps):.1%} of a loss.\n"
     )
 
 
-def main():
-    warnings.simplefilter("ignore", lc.LabelcostWarning)
-    theirs = published()
+def dear_misses():
+    def run(method, cost, seed):
+        X, Y, X_test, Y_test = halves("yeast", seed)
+        labels = METHODS[method].build(cost=cost, random_state=seed).fit(X, Y).predict(X_test)
+        return lc.get_cost(DEAR_MISSES).mean(Y_test, labels)
 
-    def cell(name, method, criterion, source):
-        ours = as_reported(criterion, mean_cost(method, name, criterion, CRITERIA[criterion][0]))
-        return f"{figure(ours)} / {figure(theirs[source, name, criterion, method])}"
+    def mean(method, key, cost):
+        return np.mean([kept(f"papers/{method}-{key}-{seed}", partial(run, method, cost, seed)) for seed in range(5)])
 
-    header = ["Ours / the paper's", *(f"{method.upper()} {criterion}" for method, criterion, _ in COLUMNS)]
-    print_table(header, [[name, *(cell(name, *column) for column in COLUMNS)] for name in SETS])
-    rows = [
-        [method.upper(), *(figure(mean_cost(method, "yeast", cost, DEAR_MISSES)) for cost in ("misses", "hamming"))]
-        for method in ("cft", "clems")
-    ]
+    costs = {"aware": DEAR_MISSES, "blind": "hamming"}
+    rows = [[method.upper(), *(figure(mean(method, *cost)) for cost in costs.items())] for method in ("cft", "clems")]
     print_table([f"`{DEAR_MISSES}` on yeast", "trained for it", "trained for `hamming`"], rows)
+
+
+def main():
+    experiments = experiments_from(parser_with(__doc__).parse_args())
+    cft_cells(experiments)
+    experiments.tables("huang2017", CLEMS_SETS, ["clems"], ["f1"], "50/25/25")
+    dear_misses()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The tables and figures of both papers, with our figures beside theirs. Resumable: runs are kept in results/."""
 
 import argparse
+import os
 import warnings
 from collections import Counter
 
@@ -43,6 +44,7 @@ class Experiments:
             tune=False,
             folder=RESULTS / "reproduce" / folder,
             n_jobs=self.n_jobs,
+            reuse=os.environ.get("LABELCOST_REUSE") == "1",
             **options,
         )
         if result.failures:
@@ -104,15 +106,23 @@ def print_wins(results, method, rivals, criteria):
     print_table([f"{method.upper()} wins/ties/loses against", *(rival.upper() for rival in rivals)], rows)
 
 
-def main():
-    parts = ["cft", "clems", "figures"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+def parser_with(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=-1)
-    options = parser.parse_args()
+    return parser
+
+
+def experiments_from(options):
     warnings.simplefilter("ignore", lc.LabelcostWarning)
-    experiments = Experiments(options.splits, options.jobs)
+    return Experiments(options.splits, options.jobs)
+
+
+def main():
+    parts, parser = ["cft", "clems", "figures"], parser_with(__doc__)
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    experiments = experiments_from(options)
     for part in [options.only] if options.only else parts:
         getattr(experiments, part)()
 

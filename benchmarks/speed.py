@@ -1,147 +1,111 @@
-"""Speed and memory, as ratios to peers on the same rows. Run it on an idle machine.
+"""One table for each question about speed. Run it on an idle machine.
 
 A run that was stopped goes on from results/speed; `make bench` empties that folder first.
 """
 
 import argparse
-import lzma
-import tempfile
-from functools import cache
-from pathlib import Path
+import warnings
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import labelcost as lc
 from benchmarks import commands
-from benchmarks.public_data import dataset, halves, path_of
+from benchmarks.contestants import PEERS
+from benchmarks.public_data import dataset, halves
 from benchmarks.runs import geometric_mean, kept, print_table
-from benchmarks.timing import apart, measure, seconds
-from labelcost.costs.labels import distinct_sets
-from labelcost.methods.embedding.mds import embed
+from benchmarks.timing import apart, measure, short
+from labelcost.methods.table import METHODS
 
 SETS = ("yeast", "scene", "enron", "slashdot", "tmc2007", "imdb")
-PEERS = ("scikit-learn chain", "napkinxc BR", "LibMultiLabel", "multilearn BR")
+# Fixed, so that both sizes do the same work.
+ON_MANY_ROWS = {"br": {"C": 1}, "cft": {"C": 0.003, "n_rounds": 4}, "pcc": {"C": 0.1}, "clems": {}, "auto": {}}
 
 
-@cache
-def run(contestant, name, n_jobs=None):
-    key = f"speed/{name}-{contestant}-{n_jobs}".replace(" ", "-")
-    return kept(key, lambda: apart(measure, contestant, *halves(name, 0), n_jobs))
-
-
-def ratio(contestant, name, what="fit", peer="OvR"):
-    return run(contestant, name)[what] / run(peer, name)[what]
-
-
-def linear():
-    for what in ("fit", "predict", "one row", "memory", "hamming", "f1"):
-        rows = []
-        for contestant in ("BR", "BR with napkinxc's C", "CFT", "PCC", *PEERS):
-            ratios = [ratio(contestant, name, what) for name in SETS]
-            cells = *ratios, geometric_mean(ratios), ratio(contestant, "cal500", what)
-            rows.append([contestant, *(f"{cell:.2f}" if cell >= 0.1 else f"{cell:.3f}" for cell in cells)])
-        print_table([f"{what}, over OvR's", *SETS, "geometric mean", "cal500"], rows)
-    over_napkinxc = geometric_mean(ratio("CFT", name, peer="napkinxc BR") for name in SETS)
-    print(f"CFT's fit over napkinxc's: {over_napkinxc:.2f}.")
-    for name in ("enron", "tmc2007"):
-        print(f"PCC's predict over the scikit-learn chain's on {name}: {ratio('PCC', name, 'predict', PEERS[0]):.2f}.")
-
-
-def embedding():
-    def time_of(name):
-        sets, which = distinct_sets(halves(name, 0)[1])
-        cost = lc.get_cost("f1").bind(dataset(name).label_names)
-        return seconds(lambda: embed(cost, sets, np.bincount(which), min(sets.shape[1], 64)))[1]
-
-    names = "yeast", "enron", "cal500"
-    ratios = [
-        kept(f"speed/{name}-embedding", lambda name=name: time_of(name)) / run("OvR", name)["fit"] for name in names
-    ]
-    cells = (f"{cell:.3f}" for cell in (*ratios, geometric_mean(ratios)))
-    print_table(["over OvR's fit", *names, "geometric mean"], [["CLEMS embedding", *cells]])
-
-
-def baselines():
-    rows = []
-    for contestant in ("MLkNN", "LP", "RAkEL"):
-        for name in ("yeast", "enron"):
-            peer = f"multilearn {contestant}"
-            speeds = (f"{1 / ratio(contestant, name, what, peer):.1f}" for what in ("fit", "predict"))
-            rows.append(
-                [contestant, name, *speeds, *(f"{ratio(contestant, name, c, peer):.3f}" for c in ("hamming", "f1"))]
-            )
-    print_table(
-        ["Against scikit-multilearn-ng", "", "fit, times faster", "predict, times faster", "hamming", "f1 cost"], rows
-    )
+def run(contestant, name, rows=halves, **params):
+    key = "-".join(["speed/" + name, contestant, *(f"{key}={value}" for key, value in params.items())])
+    return kept(key.replace(" ", "-"), lambda: apart(measure, contestant, params, *rows(name, 0)), contestant in PEERS)
 
 
 def threads():
-    rows = []
-    for contestant in ("CFT", "CLEMS", "Auto"):
-        one, two = run(contestant, "tmc2007", 1), run(contestant, "tmc2007", 2)
-        rows.append([contestant, f"{one['fit'] / two['fit']:.2f}", "yes" if one["labels"] == two["labels"] else "NO"])
-    print_table(["Two threads on tmc2007", "times faster", "same labels"], rows)
+    table = []
+    for method in ("cft", "clems", "auto"):
+        one, two = run(method, "tmc2007"), run(method, "tmc2007", n_jobs=2)
+        same = "yes" if one["labels"] == two["labels"] else "NO"
+        table.append([method, short(one["clock"]), short(two["clock"]), f"{one['clock'] / two['clock']:.2f}", same])
+    print_table(["On tmc2007", "one thread, s", "two threads, s", "times faster", "same labels"], table)
+
+
+def filter_tree(sets=(*SETS, "cal500")):
+    table, ratios = [], {}
+    for name in sets:
+        chosen = run("cft", name, n_jobs=2)["chosen"]
+        cft, peer = run("cft", name, **chosen), run("OvR", name)
+        ratios[name] = cft["fit"] / peer["fit"]
+        settings = f"{chosen['C']:.2g}", chosen["n_rounds"]
+        times = (*map(short, (peer["fit"], cft["fit"], ratios[name], run("cft", name, n_jobs=2)["clock"])),)
+        table.append([name, *settings, *times, f"{1 - peer['f1']:.3f}", f"{1 - cft['f1']:.3f}"])
+    times = "OvR, s", "CFT, s", "ratio", "with the search, on two threads, s"
+    print_table(["Training", "C", "rounds", *times, "OvR's F1", "CFT's F1"], table)
+    if set(SETS) <= set(sets):
+        print(f"The geometric mean of the first six ratios is {geometric_mean(ratios[name] for name in SETS):.2f}.\n")
+
+
+def many_labels():
+    filter_tree(["delicious"])
 
 
 def rows():
-    def on(contestant, n_rows):
-        data = dataset("imdb")
-        order = np.random.default_rng(0).permutation(len(data.Y))
-        parts = (matrix[chosen] for chosen in (order[:n_rows], order[120_000:]) for matrix in (data.X, data.Y))
-        return kept(f"speed/imdb{n_rows}-{contestant}", lambda: apart(measure, contestant, *parts))
+    def on(method, n_rows):
+        def first_rows(_, seed):
+            data = dataset("imdb")
+            order = np.random.default_rng(seed).permutation(len(data.Y))
+            return [matrix[chosen] for chosen in (order[:n_rows], order[120_000:]) for matrix in (data.X, data.Y)]
+
+        return run(method, f"imdb{n_rows}", first_rows, **ON_MANY_ROWS[method])
 
     table = []
-    for contestant in ("BR", "CFT", "PCC", "CLEMS", "Auto"):
-        few, many = on(contestant, 12_000), on(contestant, 120_000)
-        table.append(
-            [
-                contestant,
-                *(f"{many[what] / few[what]:.1f}" for what in ("fit", "memory")),
-                f"{many['memory'] / 1024:.1f}",
-            ]
-        )
-    print_table(["imdb, 120,000 rows over 12,000", "fit", "peak memory", "peak GB"], table)
+    for method in ON_MANY_ROWS:
+        few, many = on(method, 12_000), on(method, 120_000)
+        table.append([method, *map(short, (few["fit"], many["fit"], many["fit"] / few["fit"], many["memory"] / 1024))])
+    print_table(["Training on imdb", "12,000 rows, s", "120,000 rows, s", "ratio", "peak GB"], table)
 
 
-def large():
-    runs = [(contestant, name) for name in ("delicious", "eurlex") for contestant in ("CFT", "CLEMS", "PCC", "Auto")]
-    table = [
-        [*pair, f"{ratio(*pair):.2f}", f"{run(*pair)['memory'] / 1024:.1f}", f"{1 - run(*pair)['f1']:.3f}"]
-        for pair in (*runs, ("Auto", "tmc2007"), ("Auto", "imdb"))
-    ]
-    print_table(["Large sets", "", "fit over OvR's", "peak GB", "test F1"], table)
+def default():
+    table = []
+    for name in ("yeast", "enron", "slashdot", "tmc2007", "imdb"):
+        ours, peer = run("auto", name), run("OvR", name)
+        figures = ours["fit"], ours["fit"] / peer["fit"], *_predicting(ours), ours["memory"] / 1024
+        table.append([name, "{:,} × {:,} × {}".format(*ours["shape"]), *map(short, figures)])
+    header = "training, s", "over OvR's", "1,000 rows, ms", "one row, ms", "peak GB"
+    print_table(["The default", "rows × features × labels", *header], table)
 
 
-def deciding():
-    def both():
-        P = np.random.default_rng(0).beta(0.05, 5, (100_000, 1000))
-        lc.decide(P[:9], "f1")
-        return seconds(lambda: lc.decide(P, "f1"))[1] / seconds(lambda: np.argsort(P, axis=1))[1]
-
-    print(f"`decide` for F1 on 100,000 rows of 1,000, over `numpy.argsort`: {kept('speed/decide', both):.1f}.")
+def methods():
+    runs = {method: run(method, "enron") for method in METHODS}
+    table = [[name, *map(short, (r["fit"], *_predicting(r))), f"{1 - r['f1']:.3f}"] for name, r in runs.items()]
+    print_table(["On enron", "training, s", "1,000 rows, ms", "one row, ms", "F1"], table)
 
 
-def reading():
-    def both():
-        import arff
-
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "imdb.arff")
-            path.write_bytes(lzma.decompress(path_of("imdb").read_bytes()))
-            theirs = seconds(lambda: arff.loads(path.read_text(), encode_nominal=True, return_type=arff.COO))[1]
-            return seconds(lambda: lc.read_dataset(path))[1] / theirs
-
-    print(f"Reading imdb's ARFF, over liac-arff: {kept('speed/reading', both):.2f}.")
+def peers():
+    runs = {"labelcost BR, C=1": [run("br", name, C=1, cost="hamming") for name in ("yeast", "enron")]}
+    runs |= {peer: [run(peer, name) for name in ("yeast", "enron")] for peer in PEERS}
+    table = [[name, *(f"{short(r['fit'])} ({r['hamming']:.3f})" for r in of_sets)] for name, of_sets in runs.items()]
+    print_table(["Training, s (Hamming loss)", "yeast", "enron"], table)
 
 
-PARTS = [linear, embedding, baselines, threads, deciding, reading, commands.starting, commands.streaming, rows, large]
+def _predicting(figures):
+    return 1e6 * figures["predict"] / figures["test rows"], 1e3 * figures["one row"]
+
+
+PARTS = [threads, filter_tree, rows, default, many_labels, methods, peers, commands.starting, commands.streaming]
 
 
 def main():
     parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"of: {' '.join(parts)}")
+    warnings.simplefilter("ignore", lc.LabelcostWarning)
     with threadpool_limits(1):
         for name in parser.parse_args().parts:
             parts[name]()

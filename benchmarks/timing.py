@@ -13,17 +13,23 @@ from threadpoolctl import threadpool_limits
 
 import labelcost as lc
 from benchmarks.baselines import standardised
-from benchmarks.contestants import CONTESTANTS
+from benchmarks.contestants import PEERS
+from labelcost.methods.table import METHODS
 
 
-def seconds(job, clock=time.process_time):
-    """The result, and the least time of as many runs, up to five, as start within a second."""
+def timed(job):
+    """The result, and the least CPU time and clock time of as many runs, up to five, as start within a second."""
     times, first = [], time.perf_counter()
     while len(times) < 5 and time.perf_counter() - first < 1:
-        start = clock()
+        cpu, clock = time.process_time(), time.perf_counter()
         result = job()
-        times.append(clock() - start)
-    return result, min(times)
+        times.append((time.process_time() - cpu, time.perf_counter() - clock))
+    return result, *np.min(times, axis=0).tolist()
+
+
+def short(value):
+    """Two digits, or all of those before the point."""
+    return f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}"
 
 
 def peak_megabytes():
@@ -38,22 +44,23 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def measure(contestant, X, Y, X_test, Y_test, n_jobs=None):
-    """Times are CPU time, but for a fit with `n_jobs`, which goes by the clock."""
+def measure(contestant, params, X, Y, X_test, Y_test):
+    """A peer, or one of our methods with `params`. Times are CPU time, but for the fit's "clock"."""
     warnings.simplefilter("ignore")
     X, X_test = standardised(X, X_test)
 
     def make():
-        return CONTESTANTS[contestant](n_jobs) if n_jobs else CONTESTANTS[contestant]()
+        return PEERS[contestant]() if contestant in PEERS else METHODS[contestant].build(random_state=0, **params)
 
     with threadpool_limits(1):
         make().fit(X[:60], Y[:60, np.argsort(-Y.sum(axis=0))[:12]]).predict(X_test[:5])  # Imports and compiled code.
     with threadpool_limits(1):  # Again, for the libraries that the first fit has loaded.
-        model, fit = seconds(lambda: make().fit(X, Y), time.perf_counter if n_jobs else time.process_time)
-        labels, predict = seconds(lambda: model.predict(X_test))
-        one_row = seconds(lambda: model.predict(X_test[:1]))[1]
+        model, fit, clock = timed(lambda: make().fit(X, Y))
+        labels, predict, _ = timed(lambda: model.predict(X_test))
+        one_row = timed(lambda: model.predict(X_test[:1]))[1]
     labels = (labels.toarray() if hasattr(labels, "toarray") else labels).astype(np.int8)
-    times = {"fit": fit, "predict": predict, "one row": one_row}
+    times = {"fit": fit, "clock": clock, "predict": predict, "one row": one_row}
     costs = {name: lc.get_cost(name).mean(Y_test, labels) for name in ("f1", "hamming")}
-    memory = {"memory": peak_megabytes()}
-    return times | costs | memory | {"labels": zlib.crc32(labels.tobytes())}
+    sizes = {"shape": [*X.shape, Y.shape[1]], "test rows": len(Y_test), "memory": peak_megabytes()}
+    chosen = {name: getattr(model, f"{name}_", None) for name in ("C", "n_rounds")}
+    return times | costs | sizes | {"labels": zlib.crc32(labels.tobytes()), "chosen": chosen}
