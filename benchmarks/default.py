@@ -37,7 +37,10 @@ def run_baseline(name, seed):
 
 def means(run, name, one_split):
     seeds = range(1 if name in one_split else 5)
-    runs = [kept(f"default/{run.__name__[4:]}-{name}-{seed}", partial(run, name, seed)) for seed in seeds]
+    runs = [
+        kept(f"default/{run.__name__[4:]}-{name}-{seed}", partial(run, name, seed), peer=run is run_baseline)
+        for seed in seeds
+    ]
     return {key: np.mean([figures[key] for figures in runs]) for key in runs[0]}
 
 

@@ -1,6 +1,6 @@
 """Kernel ridge regression with a Gaussian kernel, whose leave-one-out predictions have a closed form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -64,6 +64,7 @@ def fit_kernel_ridge(
     n_jobs: int | None = None,
     units: Array | None = None,
     banded: bool = False,
+    after_chunk: Callable[[], None] = lambda: None,
 ) -> tuple[KernelRidge, Array]:
     """The fit whose penalty is best when each row is left out with its unit, and those left-out predictions.
 
@@ -78,7 +79,7 @@ def fit_kernel_ridge(
         landmarks, spectrum = points, _exact(points, gamma, root)
     else:
         landmarks = points.take(np.sort(rng.permutation(len(points))[:n_landmarks]))
-        spectrum = _nystrom(points, landmarks, gamma, root, n_jobs)
+        spectrum = _nystrom(points, landmarks, gamma, root, n_jobs, after_chunk)
 
     mean = weights @ targets / weights.sum()
     centred, batches = (targets - mean).astype(np.float32) * root, _batches(units, len(points))
@@ -115,7 +116,9 @@ def _exact(points: Points, gamma: float, root: Array) -> _Spectrum:
     return _Spectrum(np.append(np.maximum(values, 0), _UNSHRUNK), with_intercept, root * basis, means)
 
 
-def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_jobs: int | None) -> _Spectrum:
+def _nystrom(
+    points: Points, landmarks: Points, gamma: float, root: Array, n_jobs: int | None, after_chunk: Callable[[], None]
+) -> _Spectrum:
     inner = _kernel(landmarks, landmarks, gamma, np.float64) + 1e-3 * np.eye(len(landmarks))
     whiten = linalg.lapack.dtrtri(linalg.cholesky(inner))[0].astype(np.float32)
     chunks, basis = row_chunks(len(points), 2 * _ROWS_AT_ONCE), np.empty((len(points), len(landmarks) + 1), np.float32)
@@ -123,10 +126,12 @@ def _nystrom(points: Points, landmarks: Points, gamma: float, root: Array, n_job
 
     def total(rows: slice) -> Array:
         features[rows] = _kernel(points.take(rows), landmarks, gamma, np.float32)
+        after_chunk()
         return np.square(root[rows, 0], dtype=np.float64) @ features[rows]
 
     def gram(rows: slice) -> Array:
         features[rows] = whitened = (root[rows] * (features[rows] - means.astype(np.float32))) @ whiten
+        after_chunk()
         return whitened.T @ whitened
 
     means = reduce(np.add, run_jobs(total, chunks, n_jobs)) / len(root)

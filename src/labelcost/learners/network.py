@@ -1,5 +1,6 @@
 """A network with one hidden layer, trained with dropout until its held-out loss stops falling."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from labelcost.parts import Part
 from labelcost.threads import row_chunks, stop_if_cancelled
 
 _RATE = 3e-3
-_INPUT_DROPOUT = 0.2
+_FEW_FEATURES = 50  # Among so few, none can stand in for another, so fewer are dropped out.
 _MOST_CHECKS = 80
 _STEPS_A_CHECK = 16, 60  # At least, and at most. Between them, a check comes after each pass over the rows.
 _ROWS_TO_CHECK = 4000
@@ -44,6 +45,7 @@ def fit_network(
     width: int,
     seed: int,
     known: Array | None = None,
+    after_check: Callable[[], None] = lambda: None,
 ) -> Network:
     """The running mean of the weights, at the check where the `held` rows liked it best."""
     rng, held = np.random.default_rng(seed), held[:_ROWS_TO_CHECK]
@@ -60,6 +62,7 @@ def fit_network(
             layers = (mean.hidden, descent.hidden), (mean.output, descent.output)
             mean = Network(*(old + share * (new - old) for old, new in layers))
         loss = log_loss(mean.log_odds(held_points), *held_labels)
+        after_check()
         misses = 0 if loss < least * (1 - 2e-4) else misses + 1
         if loss < least:
             best, least = mean, loss
@@ -78,6 +81,7 @@ class _Descent:
         self._points, self._Y, self._rng = points, Y.astype(np.float32), rng
         self._weights = (weights / weights.mean()).astype(np.float32)[:, None] * (1 if known is None else known)
         self.batch_size = 64 if len(Y) < 4000 else 128 if len(Y) < 20_000 else 256
+        self._dropout = 0.1 if sum(points.widths) <= _FEW_FEATURES else 0.2
         self._batches: list[tuple[Array, Points]] = []
 
         unit = 2 / np.sqrt(max(points.squared_norms.mean(), 1e-12))  # So that the inputs' scale does not matter.
@@ -124,7 +128,7 @@ class _Descent:
             order = self._rng.permutation(len(self._Y))
             shuffled = self._points.take(order)
             for values in shuffled.dense, shuffled.sparse.data:
-                values *= (self._rng.random(values.shape, np.float32) > _INPUT_DROPOUT) / np.float32(1 - _INPUT_DROPOUT)
+                values *= (self._rng.random(values.shape, np.float32) > self._dropout) / np.float32(1 - self._dropout)
             size = -(-len(order) // max(1, round(len(order) / self.batch_size)))
             self._batches = [(order[rows], shuffled.take(rows)) for rows in row_chunks(len(order), size)]
         return self._batches.pop()

@@ -34,6 +34,7 @@ class KernelMember(Member, kind="models.kernel_member"):
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Recipe):
+    work = 2
     sharpness: float
     n_landmarks: int = 2000
 
@@ -41,8 +42,14 @@ class Kernel(Recipe):
         task, rows = lesson.task, slice(lesson.n_judged)
         given = lesson.rows.viewed.take(rows), lesson.targets[rows], task.weights[rows]
         n_landmarks, units = self.n_landmarks * lesson.capacity, None if task.units is None else task.units[rows]
-        ridge, left_out = fit_kernel_ridge(
-            *given, sharpness=self.sharpness, n_landmarks=n_landmarks, seed=task.seed, units=units, banded=True
-        )
-        lesson.advance(1)
+        with lesson.steps(1, usual_number=2 + lesson.n_judged // 1000) as step:
+            ridge, left_out = fit_kernel_ridge(
+                *given,
+                sharpness=self.sharpness,
+                n_landmarks=n_landmarks,
+                seed=task.seed,
+                units=units,
+                banded=True,
+                after_chunk=step,
+            )
         return Fitted(KernelMember(f"kernel {self.sharpness:g}", ridge), left_out)

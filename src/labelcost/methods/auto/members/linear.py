@@ -1,5 +1,6 @@
 """Logistic regression, with the C that the first folds like best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -37,9 +38,12 @@ class Linear(Recipe):
     focused: bool = False
 
     def fit(self, lesson: Lesson) -> Fitted:
+        with lesson.steps(1, usual_number=5) as after_fold:
+            return self._fit(lesson, after_fold)
+
+    def _fit(self, lesson: Lesson, after_fold: Callable[[], None]) -> Fitted:
         task, points = lesson.task, lesson.rows.viewed if self.on_view else lesson.rows.plain
         usual_C = (2.5 if self.focused else 5.0) / max(float(points.squared_norms.mean()), 1e-12)
-        left = 1.0
 
         def fit(rows: Array | slice, step: int) -> Array:
             C, known = usual_C * 3.0**step, known_in(task.known, rows)
@@ -47,11 +51,9 @@ class Linear(Recipe):
 
         @cache
         def outputs(fold: int, step: int) -> Array:
-            nonlocal left
             train, held = lesson.folds[fold]
             weights = fit(train, step)
-            lesson.advance(left / 5)  # How many fits it will take is not known yet.
-            left -= left / 5
+            after_fold()
             return np.clip(points.take(held).times(weights), -9, 9).astype(np.float32)
 
         def loss(step: int) -> float:
@@ -68,5 +70,4 @@ class Linear(Recipe):
         held_out = lesson.gathered([outputs(fold, step) for fold in range(len(lesson.folds))])
         name = "focused linear" if self.focused else "linear" if self.on_view else "plain linear"
         member = LinearMember(name, self.on_view, np.ascontiguousarray(fit(slice(None), step)))
-        lesson.advance(left)
         return Fitted(member, held_out)

@@ -1,6 +1,7 @@
 """What every member offers: a `Recipe` fits it on a `Lesson`, and the fitted `Member` gives log odds for each label."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -61,6 +62,18 @@ class Lesson:
     def capacity(self) -> int:
         """Many labels have more to learn, and share the price of a larger kernel and network."""
         return 2 if self.task.n_labels >= 100 else 1
+
+    @contextmanager
+    def steps(self, share: float, usual_number: int) -> Iterator[Callable[[], None]]:
+        """What to call after each step of this share of the work, when their number is not known beforehand."""
+
+        def step() -> None:
+            nonlocal share
+            self.advance(share / usual_number)
+            share -= share / usual_number
+
+        yield step
+        self.advance(share)
 
     def gathered(self, by_fold: Sequence[Array]) -> Array:
         """The judged rows' outputs, from those for each fold's held-out rows."""

@@ -45,9 +45,9 @@ class Networks(Recipe):
 
         def fit(repeat: int, fold: int) -> tuple[Network, Array]:
             (train, held), seed = lesson.folds[fold], task.seed + 100 * repeat + fold
-            network = fit_network(points, task.Y, task.weights, train, held, width, seed, task.known)
+            with lesson.steps(1 / self.repeats / len(lesson.folds), usual_number=10) as step:
+                network = fit_network(points, task.Y, task.weights, train, held, width, seed, task.known, step)
             outputs = [network.log_odds(points.take(held[rows])) for rows in row_chunks(len(held), 4096)]
-            lesson.advance(1 / self.repeats / len(lesson.folds))
             return network, np.vstack(outputs, dtype=np.float32)
 
         return [partial(fit, repeat, fold) for repeat in range(self.repeats) for fold in range(len(lesson.folds))]
