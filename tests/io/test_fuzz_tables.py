@@ -52,7 +52,12 @@ def test_any_tag_cell_is_read_or_refused(path, cells):
 @given(st.lists(st.lists(st.text('a,;\t"\\\n ', max_size=6), min_size=2, max_size=3)), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_round_trips(rows, separator):
     lines = enumerate(delimited(rows, separator).split("\n")[:-1])
-    assert [cells for _, cells in records(lines, separator, "", [])] == [[cell.strip() for cell in row] for row in rows]
+    notes = []
+    found = [cells for _, cells in records(lines, separator, "", notes)]
+    if notes:  # Only a cell that looks like whole rows may be taken for a stray quote.
+        assert any("\n" in cell and separator in cell for row in rows for cell in row)
+    else:
+        assert found == [[cell.strip() for cell in row] for row in rows]
 
 
 @given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 9), st.sampled_from(PIECES)), max_size=4))

@@ -33,7 +33,7 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
                 cells = next(reader)
             except csv.Error:
                 continue
-            if reader.line_num > 1:
+            if reader.line_num > 1 and len(cells) <= width:
                 lines, again = tee(lines)
                 if _are_rows([line, *(text for _, text in islice(again, reader.line_num - 1))], separator, width):
                     cells, ahead = line.split(separator), lines
