@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import labelcost as lc
+from labelcost.learners.linear.learner import LinearLearner
 from labelcost.methods.base.task import Task
 from tests.synthetic import problem
 
@@ -38,9 +39,13 @@ def test_a_given_C_is_kept():
     assert lc.BinaryRelevance(C=3).fit(*problem()).C_ == 3
 
 
-def test_groups_keep_C_from_rewarding_a_memory_for_them():
-    rng = np.random.default_rng(0)
-    groups = np.arange(600) // 15
-    X, Y = np.hstack([np.eye(40)[groups], rng.normal(size=(600, 3))]), (rng.random((40, 4)) < 0.2)[groups]
-    grouped, blind = (lc.BinaryRelevance(cost="hamming", random_state=0).fit(X, Y, groups=g) for g in (groups, None))
-    assert grouped.C_ < blind.C_ / 3
+def test_C_is_chosen_on_whole_groups(monkeypatch):
+    (X, Y), groups, seen, binary = problem(120), np.arange(120) // 15, [], LinearLearner.binary
+
+    def spy(learner, inputs, *labels):
+        seen.append(np.bincount(inputs.X[:, 0].astype(int)))
+        return binary(learner, inputs, *labels)
+
+    monkeypatch.setattr(LinearLearner, "binary", spy)
+    lc.BinaryRelevance(random_state=0).fit(np.column_stack([groups, X]), Y, groups=groups)
+    assert len(seen) > 3 and set(np.concatenate(seen)) == {0, 15}
