@@ -24,7 +24,7 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
         number, line = first
         if len(line) > limits.MAX_COLUMNS:
             check_column_count(re.sub('"[^"]*+"', "", line).count(separator) + 1, f"{name}, line {number}")
-        cells = None
+        cells, taken = None, [first]
         for quoting in _QUOTING[: ('"' in line) + ('\\"' in line)]:
             lines, ahead = tee(lines)
             texts = (text + "\n" for _, text in chain([first], islice(ahead, limits.MAX_CELL_LINES)))
@@ -33,14 +33,13 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
                 cells = next(reader)
             except csv.Error:
                 continue
-            if reader.line_num > 1 and len(cells) <= width:
-                lines, again = tee(lines)
-                if _are_rows([line, *(text for _, text in islice(again, reader.line_num - 1))], separator, width):
-                    cells, ahead = line.split(separator), lines
-                    if not any(note.startswith(_STRAY) for note in notes):
-                        notes.append(f"{_STRAY} The first is in line {number}.")
-            lines = ahead
+            taken += islice(lines, reader.line_num - 1)
             break
+        if len(taken) > 1 and len(cells or ()) <= width and _are_rows([text for _, text in taken], separator, width):
+            if not any(note.startswith(_STRAY) for note in notes):
+                notes.append(f"{_STRAY} The first is in line {number}.")
+            yield from ((place, list(map(str.strip, text.split(separator)))) for place, text in taken)
+            continue
         # Many programs write tab-separated text with no quoting at all.
         if cells is None and '"' in line and separator != "\t":
             cells = next(csv.reader([line + "\n"], **dialect))
@@ -55,6 +54,7 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether the lines between two quotes are each a whole row. A comma before a space is only punctuation."""
+    """Whether the lines between two lone quotes are each a whole row. A comma before a space is only punctuation."""
     is_prose = separator != "\t" and (width < 3 or any(separator + " " in line for line in lines))
-    return width > 1 and not is_prose and all(line.count(separator) == width - 1 for line in lines if line)
+    are_whole = all(line.count(separator) == width - 1 for line in lines if line)
+    return width > 1 and are_whole and not is_prose and sum(line.count('"') for line in lines) == 2
