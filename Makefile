@@ -4,14 +4,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= $(PYTHON)
+# An exact release that has a CPU build. From PyPI on Linux, set PIP_EXTRA_INDEX_URL to PyTorch's own CPU index.
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint docs fuzz package versions accuracy reproduce bench
+.PHONY: demo test test-pretrained lint docs fuzz package versions accuracy reproduce bench
 
 demo: $(VENV)/base
 	$(BIN)/labelcost demo
 
 test: $(VENV)/test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-pretrained: $(VENV)/finetune
+	$(BIN)/pytest -q -n auto --maxprocesses 2 --dist worksteal -m pretrained tests/pretrained
 
 lint: $(VENV)/lint
 	$(BIN)/ruff check .
@@ -49,7 +54,11 @@ $(VENV)/base: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+$(VENV)/finetune: $(VENV)/test
+	$(BIN)/python -m pip install --quiet "$(TORCH)" --editable ".[finetune]"
+	touch $@
+
 # One dependency group of pyproject.toml, with every extra.
 $(addprefix $(VENV)/,test lint docs release bench): $(VENV)/base
-	$(BIN)/python -m pip install --quiet --editable ".[xlsx,report,dask]" --group $(@F)
+	$(BIN)/python -m pip install --quiet --editable ".[xlsx,report,dask,encoders]" --group $(@F)
 	touch $@

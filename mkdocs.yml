@@ -4,6 +4,7 @@ nav:
   - tutorial.md
   - costs.md
   - data.md
+  - encoders.md
   - choosing.md
   - methods.md
   - compare.md

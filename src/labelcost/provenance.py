@@ -7,7 +7,9 @@ from labelcost.arrays import Array
 
 # "words" are weighted already, with rows of length 1. "flags" are 0 or 1. "measurements" are standardised already.
 # An "embedding" has a geometry, which scaling its features one by one would bend. Of "raw" numbers nothing is known.
-Holds: TypeAlias = Literal["words", "flags", "measurements", "embedding", "raw"]
+# The last two have a feature for each label: the "likeness" of a text to its name, and "scores" that are its log odds.
+# For a training row, scores come from a model that did not learn from it.
+Holds: TypeAlias = Literal["words", "flags", "measurements", "embedding", "raw", "likeness", "scores"]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """A small model file of every kind, on synthetic data, each with its predictions.
 
 python -m tests.store.samples write FOLDER [NAME...]     only for a new format version or a new kind
+python -m tests.store.samples add_pretrained FOLDER      likewise; it needs the "finetune" extra
 python -m tests.store.samples check FOLDER
 """
 
+import contextlib
 import json
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -79,6 +82,29 @@ def write(folder, *names):
     (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
 
 
+def add_pretrained(folder):
+    """Text through a tiny transformer with a dense layer, frozen and fine-tuned, beside photos."""
+    from safetensors.numpy import save_file
+
+    from tests.pretrained import tiny
+
+    folder = folder.resolve()
+    pairs = zip(tiny.texts(60, words=slice(3)), tiny.photos(folder, 6) * 10, strict=True)
+    rows = [text | photo | {"tags": text["tags"] + photo["tags"]} for text, photo in pairs]
+    source = tiny.write_rows(folder / "pretrained.jsonl", rows)
+    with tempfile.TemporaryDirectory() as models, contextlib.chdir(models):
+        words = tiny.bert(Path("words"))
+        (words / "dense").mkdir()
+        save_file({"linear.weight": np.eye(8, 16, dtype=np.float32)}, words / "dense" / "model.safetensors")
+        (words / "modules.json").write_text(json.dumps([{"type": "Dense", "path": "dense"}]))
+        encoders = {"encoder": words, "image_encoder": tiny.image_model(Path("colours")), "fine_tune": True}
+        model = lc.Tagger(estimator=quick("auto", effort="fast"), **encoders).fit(source, "tags")
+    tiny.write_rows(source, rows[:12])
+    lc.save(model, folder / "tagger-pretrained.lcm")
+    expected = json.loads((folder / "expected.json").read_text()) | {"tagger-pretrained": answers(model, source)}
+    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
+
+
 def check(folder):
     expected = json.loads((folder / "expected.json").read_text())
     assert expected.keys() == {path.stem for path in folder.glob("*.lcm")} != set()
@@ -92,4 +118,4 @@ def check(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", lc.LabelcostWarning)
-    {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+    {"write": write, "add_pretrained": add_pretrained, "check": check}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -27,7 +27,7 @@ def test_stored_files_open_and_predict_as_they_did(folder):
 
 def test_every_kind_has_a_docstring_and_a_stored_sample():
     for module in pkgutil.walk_packages(lc.__path__, "labelcost."):
-        if not module.name.endswith(("__main__", "cluster", "plots")):
+        if not module.name.endswith(("__main__", "cluster", "plots", "tuning.network", "tuning.training")):
             import_module(module.name)
     assert {part["kind"] for path in FILES for part in Unpacked(path.stem, path.parent).parts()} == set(KINDS)
     # A dataclass with no docstring is given its signature as one.

@@ -60,3 +60,11 @@ def test_time_and_groups_together_leave_no_group_on_both_sides():
         Estimate(read_training(table.assign(who=1), "tags", group="who", time="day"), None, 0)
     with pytest.raises(lc.InputError, match="two or more values"):
         Estimate(read_training(table.assign(day="2024-01-01"), "tags", time="day"), None, 0)
+
+
+def test_near_copies_stay_on_one_side_unasked():
+    rng = np.random.default_rng(0)
+    original = np.repeat(np.arange(80), 5)
+    table = pd.DataFrame(rng.normal(size=(80, 20))[original] + rng.normal(0, 0.01, (400, 20))).add_prefix("x")
+    train, held = Estimate(read_training(table.assign(tags=rng.choice(["a", "b"], 80)[original]), "tags"), None, 0).rows
+    assert not set(original[train]) & set(original[held])

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labelcost.cli import options
+from labelcost.cli.encoders import encoder_options
 from labelcost.cli.evaluate import against_constant
 from labelcost.cli.inspect import roles_table
 from labelcost.cli.paths import check_data, check_output
@@ -44,6 +45,10 @@ _SET_ELSEWHERE = {
 )
 @click.option("--group", metavar="COLUMN", help="Keep rows that agree in this column together in every split.")
 @click.option("--time", metavar="COLUMN", help="Estimate the cost on the rows that are latest by this column.")
+@encoder_options
+@click.option(
+    "--fine-tune", is_flag=True, help="Train a copy of the --encoder on the rows as well. Slower, and better."
+)
 @options.seed_option
 @options.jobs_option
 @options.json_option
@@ -56,6 +61,9 @@ def train(
     holdout: float | None,
     group: str | None,
     time: str | None,
+    encoder: str | None,
+    image_encoder: str | None,
+    fine_tune: bool,
     seed: int,
     as_json: bool,
     reading: dict[str, Any],
@@ -65,16 +73,18 @@ def train(
 
     DATA is a table (CSV, TSV, JSON Lines, Parquet, xlsx), or an ARFF, LIBSVM or XMC file.
     """
+    from labelcost.features.embedding import ENGLISH, Embedder
     from labelcost.features.reading import read_training
     from labelcost.io.options import ReadOptions
     from labelcost.store import write_part
     from labelcost.tagger.holdout import Estimate, with_estimate
-    from labelcost.tagger.training import train_pipeline
+    from labelcost.tagger.training import embedded_for, train_pipeline
 
     check_data(data, "train")
     check_output(output, data, cost, labels)
     estimator = _estimator(cost, seed, **method)
-    examples = read_training(data, labels, ReadOptions(**reading), group, time)
+    embedder = Embedder(encoder, image_encoder, fine_tune, estimator.n_jobs, estimator.verbose)
+    examples = embedded_for(estimator, read_training(data, labels, ReadOptions(**reading), group, time), embedder)
     estimate = Estimate(examples, holdout, seed)
     facts: dict[str, Any] = {"rows": len(examples), "labels": examples.label_names}
 
@@ -88,6 +98,8 @@ def train(
             )
         for remark in examples.notes:
             note(f"Note: {remark}")
+        if encoder is None and "text" in examples.roles.values():
+            note(f"Tip: a pretrained model often tags text better. Try --encoder {ENGLISH}")
 
     pipeline = train_pipeline(estimator, examples, show)
     write_part(pipeline.for_sharing(), output)

@@ -83,6 +83,8 @@ def _written_role(column: Column) -> str:
         return "ignore" if len(absent) < 2 else "category"
     variety = len(distinct) / len(filled)
     sample = sorted(filled)[:: 1 + len(filled) // _SAMPLE]  # Sorted, so that the order of the rows does not count.
+    if _mostly(_IMAGE.fullmatch, sample):
+        return "image"
     if is_id_name(column.name) and not all(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample[::7]):
         return _named_id_role(column.name, variety)
     if _DATE_NAME.search(column.name) and all(map(serial_readings, sample)):

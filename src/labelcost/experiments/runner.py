@@ -19,6 +19,7 @@ from labelcost.experiments.processes import run_on_processes
 from labelcost.experiments.protocol import check_protocol
 from labelcost.experiments.result import Comparison
 from labelcost.experiments.sources import Source, read_sources
+from labelcost.features.embedding import Embedder
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
 from labelcost.methods.settings import split_list
@@ -43,6 +44,8 @@ def compare(
     scheduler: str | None = None,
     verbose: bool = False,
     labels: Any = None,
+    encoder: PathLike | None = None,
+    image_encoder: PathLike | None = None,
     **reading: Any,
 ) -> Comparison:
     """Run every method under every cost on the same random splits of every data set.
@@ -74,6 +77,8 @@ def compare(
     scheduler : str, optional
         The address of a Dask scheduler, to use in their place.
     verbose : bool, default=False
+    encoder, image_encoder : str or path, optional
+        Pretrained models for the text and image columns of tables, as in `Tagger`. Each row is embedded once.
     labels, **reading
         How files are read, as in `Tagger.fit`.
 
@@ -99,7 +104,9 @@ def compare(
     store = None if folder is None else ResultsFolder(folder)
     if store:
         store.check()
-    sources = read_sources(data, labels, ReadOptions(**reading))
+    sources = read_sources(
+        data, labels, ReadOptions(**reading), Embedder(encoder, image_encoder, False, n_jobs, verbose)
+    )
     if not (sources and entrants and named_costs):
         raise InputError("a comparison needs at least one data set, one method and one cost.")
     plan = Plan(sources, entrants, named_costs, sweep, protocol, int(splits), int(seed))

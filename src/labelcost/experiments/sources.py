@@ -17,7 +17,9 @@ from labelcost.costs.labels import known_labels
 from labelcost.errors import InputError, warn
 from labelcost.experiments.keys import digest
 from labelcost.features.dataset import Dataset, as_dataset
+from labelcost.features.embedding import Embedder
 from labelcost.features.examples import Examples
+from labelcost.features.pretrained import Embedded
 from labelcost.features.reading import read_training
 from labelcost.io.bundle import BUNDLE, Bundle
 from labelcost.io.label_spec import LabelSpec
@@ -31,16 +33,27 @@ class Source:
     data: Examples
 
 
-def read_sources(data: Any, labels: LabelSpec, options: ReadOptions) -> dict[str, Source]:
+def read_sources(data: Any, labels: LabelSpec, options: ReadOptions, embedder: Embedder) -> dict[str, Source]:
     if not isinstance(data, Mapping):
         items = list(data) if isinstance(data, list | tuple) else [data]
         stems = [unpacked_name(item).stem if _is_path(item) else f"data {i + 1}" for i, item in enumerate(items)]
         clash = len(set(stems)) < len(stems)
         data = {str(item) if clash and _is_path(item) else stem: item for stem, item in zip(stems, items, strict=True)}
-    return {
+    sources = {
         str(name): _of_file(Path(item), labels, options) if _is_path(item) else _of_dataset(str(name), item)
         for name, item in data.items()
     }
+    embedder.require_columns([source.data for source in sources.values()])
+    return {name: _embedded(source, embedder) for name, source in sources.items()}
+
+
+def _embedded(source: Source, embedder: Embedder) -> Source:
+    """Every split uses the one embedding. It enters the fingerprint by what it was made from, and by which model."""
+    examples = embedder.embedded(source.data)
+    for note in examples.notes[len(source.data.notes) :]:
+        warn(f"{examples.name}: {note}")
+    made = [each.digest() for each in examples.values.values() if isinstance(each, Embedded)]
+    return Source(digest([source.fingerprint, made]) if made else source.fingerprint, examples)
 
 
 def _of_dataset(name: str, data: Dataset) -> Source:

@@ -50,7 +50,7 @@ class Batch:
     values: Values
 
 
-def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
+def read_batches(schema: Schema, request: Request, n_jobs: int | None = None) -> Iterator[Batch]:
     """Every row, in order."""
     table = schema.labels.gathered(_open(schema, request), request.labels, request.options)
     index, options = NameIndex(table.names), request.options
@@ -66,7 +66,7 @@ def read_batches(schema: Schema, request: Request) -> Iterator[Batch]:
     for chunk in table.chunks:
         columns = [table.column(chunk, column) for column in found.values()]
         values = dict(zip(found, read_values(columns, roles, notation, sizes), strict=True))
-        seen = schema.encode_each(values)
+        seen = schema.encode_each(values, n_jobs)
         if watch:
             watch.add(seen)
         yield Batch(

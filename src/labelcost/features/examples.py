@@ -14,6 +14,7 @@ from labelcost.features.bundles import Attributes, Numbered
 from labelcost.features.drift import Profile
 from labelcost.features.encoders import Category, Date, Embedding, Encoder, Number
 from labelcost.features.fingerprints import Fingerprints
+from labelcost.features.pretrained import Embedded
 from labelcost.features.schema import Schema, Values
 from labelcost.features.text import MOST_FEATURES, Text
 
@@ -57,7 +58,9 @@ class Examples:
     def take(self, rows: Array) -> Self:
         return replace(
             self,
-            values={name: take(each, rows) for name, each in self.values.items()},
+            values={
+                name: v.take(rows) if isinstance(v, Embedded) else take(v, rows) for name, v in self.values.items()
+            },
             labels=self.labels.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
@@ -99,9 +102,12 @@ class Examples:
     def encoded(self) -> "Encoded":
         """The features of these rows, under a schema that has seen no others."""
         assert self.layout is not None
-        encoders = tuple(map(self.encoder, self.values))
-        ids = tuple(name for name, role in self.roles.items() if role == "id")
-        schema = Schema(tuple(self.roles), encoders, ids, self.layout, self.header, self.decimal, self.date_order)
+        encoders = [self.encoder(name) for name in self.values if self.roles[name] != "image"]
+        encoders += [each.encoder(name) for name, each in self.values.items() if isinstance(each, Embedded)]
+        ids = tuple(name for name, role in self.roles.items() if role in ("id", "image"))
+        schema = Schema(
+            tuple(self.roles), tuple(encoders), ids, self.layout, self.header, self.decimal, self.date_order
+        )
         if not schema.n_features:
             raise InputError(f"{self.name}: the columns {listing(self.values)} hold nothing to learn from.")
         columns = schema.encode_each(self.values)

@@ -14,6 +14,7 @@ from labelcost.columns.label_layout import LabelLayout
 from labelcost.features.drift import Profile, Seen
 from labelcost.features.encoders import Encoder, described
 from labelcost.features.fingerprints import Fingerprints
+from labelcost.features.pretrained import Pretrained
 from labelcost.io.options import DATE_ORDERS
 from labelcost.parts import Part
 from labelcost.provenance import Block
@@ -26,6 +27,7 @@ _WIDEST_DENSE_CATEGORIES = 2000
 class Schema(Part, kind="features.table"):
     """`columns` are the training table's. Those that are neither encoded, `ids` nor `labels` are ignored.
 
+    A column may have several encoders, and a column of images is an id as well.
     `header` is whether it had one. Its `decimal` mark and `date_order` settle a new table that shows neither.
     The `profile` tells when a column has changed since, and the `fingerprints` when rows are training's own.
     `missing` has the cells that mean no value, by column; those under "" are for every column.
@@ -68,14 +70,19 @@ class Schema(Part, kind="features.table"):
         """Each column's "name", its "role", and how many "features" it gives."""
         known = {name: [described(name, "id")] for name in self.ids}
         known |= {name: [described(name, "labels")] for name in self.labels.columns}
-        known |= {encoder.name: encoder.describe() for encoder in self.encoders}
+        for encoder in self.encoders:
+            earlier = known.get(encoder.name, [{"features": 0}])[0]
+            known[encoder.name] = encoder.beside(earlier) if isinstance(encoder, Pretrained) else encoder.describe()
         return [line for name in self.columns for line in known.get(name, [described(name, "ignore")])]
 
-    def encode(self, values: Values) -> Matrix:
-        return self.joined(self.encode_each(values))
+    def encode(self, values: Values, n_jobs: int | None = None) -> Matrix:
+        return self.joined(self.encode_each(values, n_jobs))
 
-    def encode_each(self, values: Values) -> list[Seen]:
-        return [Seen(each, values[each.name], each.encode(values[each.name])) for each in self.encoders]
+    def encode_each(self, values: Values, n_jobs: int | None = None) -> list[Seen]:
+        def features(encoder: Encoder, own: Any) -> Matrix:
+            return encoder.encode(own, n_jobs) if isinstance(encoder, Pretrained) else encoder.encode(own)
+
+        return [Seen(each, values[each.name], features(each, values[each.name])) for each in self.encoders]
 
     def joined(self, columns: Sequence[Seen]) -> Matrix:
         """Their features side by side, in float32."""

@@ -20,7 +20,7 @@ from labelcost.errors import InputError
 from labelcost.methods.base.matrix import points_inside
 from labelcost.parts import KINDS, Part
 
-DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8")
+DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8")
 
 # Where the kinds are defined, commonest first. A kind's name never says what to import.
 _MODULES = (

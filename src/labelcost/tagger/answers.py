@@ -51,7 +51,7 @@ def predict_answers(
         )
     # Prices and bans by row are for the whole table.
     by_row = (cost is not None and cost.n_rows is not None) or getattr(rules, "banned", None) is not None
-    for batch in pipeline.batches(replace(request, in_one_batch=by_row)):
+    for batch in pipeline.batches(replace(request, in_one_batch=by_row), n_jobs):
         if extras.expected_cost or extras.runner_up:
             columns = _columns(predictor.decide(batch.X, cost, rules, extras.runner_up, n_jobs), names, extras)
         else:

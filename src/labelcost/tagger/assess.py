@@ -31,7 +31,7 @@ def assess(
     request = replace(request, with_labels=True)
     parts = None if request.by is None else read_parts(pipeline.schema_for(request), request)
     truth, predicted, probabilities = Truth(data, for_report), [], []
-    for batch in pipeline.batches(request):
+    for batch in pipeline.batches(request, n_jobs):
         X = batch.X[truth.add(batch)]
         predicted.append(predictor.predict(X, cost=decided, n_jobs=n_jobs))
         if for_report and predictor.has_probabilities:

@@ -15,6 +15,7 @@ from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.record import record_of
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.training import train_pipeline
+from labelcost.tagger.units import units_in
 
 _USUAL_SHARE = 0.2
 _FEWEST_ROWS = 10
@@ -43,7 +44,7 @@ class Estimate:
         if examples.times is not None:
             return _latest(examples, examples.times, share)
         splitter = StratifiedLabelShuffleSplit(test_size=share, random_state=self._seed)
-        return Holdout(*next(splitter.split(examples.Y, examples.Y, examples.groups)))
+        return Holdout(*next(splitter.split(examples.Y, examples.Y, units_in(examples.encoded()))))
 
     def out_of_fold(self, pipeline: Pipeline) -> dict[str, Any] | None:
         """What the estimator has measured already, if that will do."""
@@ -59,7 +60,7 @@ class Estimate:
         train, held = map(self._examples.take, self.rows)
         twin = train_pipeline(clone(estimator), train)
         assert twin.schema is not None
-        predicted = twin.predictor.predict(twin.schema.encode(held.values), n_jobs=estimator.n_jobs)
+        predicted = twin.predictor.predict(twin.schema.encode(held.values, estimator.n_jobs), n_jobs=estimator.n_jobs)
         cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
         return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)
 

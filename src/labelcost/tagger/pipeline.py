@@ -47,8 +47,8 @@ class Pipeline(Part, kind="tagger.record"):
     def schema_for(self, request: Request) -> Schema:
         return self.schema or bare_schema(self.predictor, request)
 
-    def batches(self, request: Request) -> Iterator[Batch]:
-        return read_batches(self.schema_for(request), request)
+    def batches(self, request: Request, n_jobs: int | None = None) -> Iterator[Batch]:
+        return read_batches(self.schema_for(request), request, n_jobs)
 
     def for_sharing(self) -> Self:
         """Whoever loads the model has another machine, and wants no progress bars."""

@@ -12,6 +12,8 @@ from labelcost.arrays import Array, Seed
 from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
+from labelcost.features.embedding import Embedder
+from labelcost.features.pretrained import encoder_settings
 from labelcost.features.reading import read_training
 from labelcost.io.answers import Answers, answer_frame
 from labelcost.io.files import PathLike, check_writable
@@ -26,7 +28,7 @@ from labelcost.tagger.answers import Extras, predict_answers
 from labelcost.tagger.assess import assess
 from labelcost.tagger.holdout import Estimate, with_estimate
 from labelcost.tagger.pipeline import Pipeline
-from labelcost.tagger.training import train_pipeline
+from labelcost.tagger.training import embedded_for, train_pipeline
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,6 +55,12 @@ class Tagger(BaseEstimator):
         Threads. -1 is every core.
     verbose : bool, optional
         Whether to show progress on stderr.
+    encoder : str or path, optional
+        A pretrained model for the text columns: its name on Hugging Face, or its folder. It needs the "encoders" extra.
+    image_encoder : str or path, optional
+        The same for columns of image paths.
+    fine_tune : bool, default=False
+        Whether to train a copy of `encoder` on the rows as well. It needs the "finetune" extra.
 
     Attributes
     ----------
@@ -86,6 +94,9 @@ class Tagger(BaseEstimator):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        encoder: PathLike | None = None,
+        image_encoder: PathLike | None = None,
+        fine_tune: bool = False,
     ) -> None:
         self.cost = cost
         self.rules = rules
@@ -93,6 +104,9 @@ class Tagger(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.encoder = encoder
+        self.image_encoder = image_encoder
+        self.fine_tune = fine_tune
 
     def fit(
         self,
@@ -123,7 +137,8 @@ class Tagger(BaseEstimator):
         """
         estimator = self._new_estimator()
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
-        examples = read_training(table, labels, ReadOptions(**reading), group, time)
+        embedder = Embedder(self.encoder, self.image_encoder, self.fine_tune, estimator.n_jobs, estimator.verbose)
+        examples = embedded_for(estimator, read_training(table, labels, ReadOptions(**reading), group, time), embedder)
         for note in examples.notes:
             warn(note)
         estimate = None if time is None else Estimate(examples, None, seed=0)
@@ -158,7 +173,7 @@ class Tagger(BaseEstimator):
             As for `predict`.
         """
         pipeline = self.pipeline
-        batches = pipeline.batches(Request(table, ReadOptions(**reading)))
+        batches = pipeline.batches(Request(table, ReadOptions(**reading)), self._n_jobs)
         chunks = (pipeline.predictor.predict_proba(batch.X, self._n_jobs) for batch in batches)
         return np.vstack([np.empty((0, len(pipeline.label_names))), *chunks])
 
@@ -257,7 +272,9 @@ class Tagger(BaseEstimator):
     def of(cls, pipeline: Pipeline) -> Self:
         """Internal: the Tagger of a pipeline from a model file."""
         estimator = pipeline.estimator.restore()
-        tagger = cls(estimator=clone(estimator))
+        tagger = cls(
+            estimator=clone(estimator), **encoder_settings(pipeline.schema.encoders if pipeline.schema else ())
+        )
         tagger._pipeline, tagger.estimator_ = pipeline, estimator
         return tagger
 

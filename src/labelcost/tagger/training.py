@@ -3,22 +3,29 @@
 from collections.abc import Callable
 
 from labelcost.decision import prepare
+from labelcost.features.embedding import Embedder
 from labelcost.features.examples import Encoded, Examples
 from labelcost.features.schema import Schema
 from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.record import record_of
 from labelcost.provenance import Provenance
+from labelcost.tagger.fine_tuning import with_fine_tuning
 from labelcost.tagger.pipeline import Pipeline
+
+
+def embedded_for(estimator: Estimator, examples: Examples, embedder: Embedder) -> Examples:
+    prepare(estimator.cost, estimator.rules, examples.label_names)  # A misspelt price is refused before any work.
+    embedder.require_columns([examples])
+    return embedder.embedded(examples)
 
 
 def train_pipeline(
     estimator: Estimator, examples: Examples, on_schema: Callable[[Schema], object] = lambda _: None
 ) -> Pipeline:
     """Fit `estimator` in place. `on_schema` is told what the columns became, before the long part."""
-    prepare(estimator.cost, estimator.rules, examples.label_names)  # A misspelt price is refused before any work.
     encoded = examples.encoded()
     on_schema(encoded.schema)
-    return fit_pipeline(estimator, encoded)
+    return fit_pipeline(estimator, with_fine_tuning(encoded, estimator))
 
 
 def fit_pipeline(estimator: Estimator, encoded: Encoded) -> Pipeline:

@@ -1,0 +1,180 @@
+"""Encoders that hold a pretrained network, and the embeddings that training makes only once."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.errors import warn
+from labelcost.features.encoders import Encoder, described
+from labelcost.pretrained.image_model import ImageModel
+from labelcost.pretrained.images import image_key
+from labelcost.pretrained.pooling import LabelHead
+from labelcost.pretrained.repository import Repository
+from labelcost.pretrained.text_model import TextModel, in_order
+from labelcost.provenance import Holds
+
+
+class Embedded(list[str]):
+    """A column's cells, with the `vectors` that `model` and `head` made of them. No row's labels went into those.
+
+    `to_tune` has the network's own weights, if it is to be fine-tuned on whichever rows are trained on.
+    """
+
+    def __init__(
+        self,
+        cells: Iterable[str],
+        vectors: Array,
+        model: TextModel | ImageModel,
+        head: LabelHead | None = None,
+        to_tune: Repository | None = None,
+    ) -> None:
+        super().__init__(cells)
+        self.vectors, self.model, self.head, self.to_tune = vectors, model, head, to_tune
+
+    def take(self, rows: Array) -> "Embedded":
+        return Embedded((self[row] for row in rows.tolist()), self.vectors[rows], self.model, self.head, self.to_tune)
+
+    def digest(self) -> str:
+        if isinstance(self.model, TextModel):
+            return self.model.digest(self.head)
+        return hashlib.sha256(b"|".join([self.model.digest.encode(), *map(image_key, self)])).hexdigest()
+
+    def encoder(self, name: str) -> "Pretrained":
+        if isinstance(self.model, ImageModel):
+            return PretrainedImage.fit(name, self, self.model)
+        return PretrainedText.fit(name, self, self.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained(Encoder):
+    """Its network is slow enough to be worth threads."""
+
+    model: TextModel | ImageModel
+
+    def encode(self, values: Any, n_jobs: int | None = None) -> Array:
+        if not len(values):
+            return np.zeros((0, self.width), np.float32)
+        vectors = self._vectors(values, n_jobs)
+        self.require(vectors.shape[1] == self.width, "its network gives another number of features")
+        return self._scaled(vectors).astype(np.float32)
+
+    def beside(self, earlier: dict[str, Any]) -> list[dict[str, Any]]:
+        """The description of its column, which its `earlier` encoders have begun."""
+        return [described(self.name, self.role, earlier["features"] + self.width) | {"encoder": self.model.name}]
+
+    def feature_names(self, values: Any) -> list[str]:
+        return [f"{self.name} {holds}[{index}]" for holds, width in self.contents for index in range(width)]
+
+    def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
+        raise NotImplementedError
+
+    def _scaled(self, vectors: Array) -> Array:
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainedText(Pretrained, kind="features.pretrained_text"):
+    """The `model`'s embedding, and then any `head`'s likeness to each label's name, less `centre` and over `spread`."""
+
+    role: ClassVar[str] = "text"
+    model: TextModel
+    head: LabelHead | None
+    centre: Array
+    spread: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_array("centre", np.float32, None)
+        self.require_array("spread", np.float32, len(self.centre))
+        self.require((self.spread > 0).all() and self.contents[0][1] > 0, "its scale is out of range")
+
+    @classmethod
+    def fit(cls, name: str, values: Embedded, model: TextModel) -> Self:
+        centre = values.vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+        size = len(centre) - (len(values.head.bias) if values.head else 0)
+        embedding, likeness = np.split(values.vectors - centre, [size], axis=1)
+        # One scale for all names, so that one weight can serve all labels, and a rare label's cells stand out.
+        scales = np.array([_usual_length(embedding), _usual_length(likeness.reshape(-1, 1))], np.float32)
+        spread = np.repeat(scales, [size, len(centre) - size])
+        return cls(name, model, values.head, centre, spread)
+
+    @property
+    def contents(self) -> list[tuple[Holds, int]]:
+        n_names = len(self.head.bias) if self.head else 0
+        return [("embedding", len(self.centre) - n_names), ("likeness", n_names)]
+
+    def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
+        if isinstance(values, Embedded) and values.model is self.model:
+            return values.vectors
+        if remark := self.model.tokens.cut_note(self.name, values):
+            warn(remark)
+        return in_order(self.model.embed(values, self.head, n_jobs))
+
+    def _scaled(self, vectors: Array) -> Array:
+        return (vectors - self.centre) / self.spread
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainedImage(Pretrained, kind="features.pretrained_image"):
+    """The `model`'s embedding, less `centre` and over `spread`. A row with no image is at the centre."""
+
+    role: ClassVar[str] = "image"
+    model: ImageModel
+    centre: Array
+    spread: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_array("centre", np.float32, None)
+        self.require(0 < self.spread < np.inf, "its scale is out of range")
+
+    @classmethod
+    def fit(cls, name: str, values: Embedded, model: ImageModel) -> Self:
+        present = values.vectors[values.vectors.any(axis=1)]
+        centre = (present.sum(axis=0, dtype=np.float64) / max(1, len(present))).astype(np.float32)
+        return cls(name, model, centre, _usual_length(present - centre))
+
+    @property
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("embedding", len(self.centre))]
+
+    def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
+        if isinstance(values, Embedded) and values.model is self.model:
+            return values.vectors
+        return in_order(self.model.embed(values, n_jobs))
+
+    def _scaled(self, vectors: Array) -> Array:
+        return (vectors - self.centre) / self.spread * vectors.any(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FineTuned(Pretrained, kind="features.fine_tuned"):
+    """Each label's log odds, by a `model` and a `head` that were trained together on the labelled rows."""
+
+    role: ClassVar[str] = "text"
+    model: TextModel
+    head: LabelHead
+
+    @property
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("scores", len(self.head.bias))]
+
+    def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
+        return in_order(self.model.embed(values, self.head, n_jobs))[:, -self.width :]
+
+
+def encoder_settings(encoders: Sequence[Encoder]) -> dict[str, Any]:
+    """The settings of a `Tagger` that would make such encoders again."""
+    names = {each.role: each.model.name for each in encoders if isinstance(each, Pretrained)}
+    is_tuned = any(isinstance(each, FineTuned) for each in encoders)
+    return {"encoder": names.get("text"), "image_encoder": names.get("image"), "fine_tune": is_tuned}
+
+
+def _usual_length(rows: Array) -> float:
+    """Rows that are all alike, but for rounding, are left as they are."""
+    length = float(np.sqrt(np.square(rows, dtype=np.float64).sum() / max(1, len(rows))))
+    return length if length > 1e-5 else 1.0

@@ -1,0 +1,156 @@
+"""A network as a model file holds it: ONNX operators that can only compute, and weights that are plain arrays."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.errors import InputError, import_extra, listing
+from labelcost.parts import Part
+
+# None of these reads a file, loops or draws random numbers.
+_OPERATORS = """
+    Abs Add And ArgMax ArgMin Attention AveragePool BatchNormalization Cast CastLike Ceil Clip Concat Constant
+    ConstantOfShape Conv ConvInteger Cos CumSum DepthToSpace DequantizeLinear Div Einsum Elu Equal Erf Exp Expand
+    Flatten Floor Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual
+    GroupNormalization HardSigmoid HardSwish Identity If InstanceNormalization IsInf IsNaN LayerNormalization LeakyRelu
+    Less LessOrEqual Log LogSoftmax LpNormalization MatMul MatMulInteger Max MaxPool Mean Min Mish Mod Mul Neg NonZero
+    Not OneHot Or Pad Pow PRelu QuantizeLinear Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean
+    ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize RMSNormalization RotaryEmbedding Round
+    ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze
+    Sub Sum Swish Tanh Tile TopK Transpose Trilu Unsqueeze Where Xor
+"""
+_STANDARD = ("", "ai.onnx")
+_IR_VERSION = 10
+_FEWEST_TO_HALVE = 4096  # Smaller tensors are biases and scales, whose precision costs nothing to keep.
+_MOST_BYTES = 2**31 - 2**24  # ONNX's own limit, less room for the operators.
+_TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Part, kind="pretrained.graph"):
+    """`structure` is the bytes of an ONNX GraphProto at `opset`, less the float `weights`, which it knows by name.
+
+    Large weights are held in half precision. All arithmetic is in single precision.
+    """
+
+    structure: Array
+    opset: int
+    weights: dict[str, Array]
+
+    def __post_init__(self) -> None:
+        self.require_array("structure", np.uint8, None)
+        self.require(all(each.dtype in (np.float16, np.float32) for each in self.weights.values()), "a weight is odd")
+        if 4 * sum(each.size for each in self.weights.values()) > _MOST_BYTES:
+            raise InputError("the network has more than 2 GB of weights, which ONNX cannot hold. Name a smaller one.")
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """From an ONNX ModelProto, which is used up. Only the output that comes before any pooling is kept."""
+        onnx = needed("onnx")
+        graph = (needed("onnx.inliner").inline_local_functions(model) if model.functions else model).graph
+        require_arithmetic(graph)
+        given = {tensor.name for tensor in graph.initializer}
+        floats = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer if t.data_type == t.FLOAT}
+        for node in graph.node:
+            for remark in ("doc_string", "metadata_props"):  # An exporter's stack traces, with its machine's paths.
+                node.ClearField(remark)
+        kept = onnx.GraphProto(
+            name="encoder",
+            node=graph.node,
+            input=[each for each in graph.input if each.name not in given],
+            output=[each for each in graph.output if each.name in _TOKEN_OUTPUTS][:1] or graph.output[:1],
+            initializer=[tensor for tensor in graph.initializer if tensor.name not in floats],
+        )
+        opset = max((each.version for each in model.opset_import if each.domain in _STANDARD), default=0)
+        return cls(np.frombuffer(kept.SerializeToString(), np.uint8), opset, {k: _halved(v) for k, v in floats.items()})
+
+    def with_weights(self, weights: Mapping[str, Array]) -> Self:
+        return replace(self, weights=self.weights | {name: _halved(each) for name, each in weights.items()})
+
+    def sharing(self, other: "Graph") -> Self:
+        """The same network, whose weights are `other`'s own arrays where they are equal, to be stored only once."""
+
+        def shared(own: Array) -> Array:
+            return next((each for each in other.weights.values() if np.array_equal(each, own)), own)
+
+        return replace(self, weights={name: shared(each) for name, each in self.weights.items()})
+
+    @cached_property
+    def digest(self) -> str:
+        found = hashlib.sha256(self.structure.tobytes() + str(self.opset).encode())
+        for name, each in sorted(self.weights.items()):
+            found.update(name.encode() + each.tobytes())
+        return found.hexdigest()
+
+    @cached_property
+    def session(self) -> Any:
+        """One thread to a call, so that sums are rounded alike on any number of cores."""
+        onnx, runtime = needed("onnx"), needed("onnxruntime")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        runtime.disable_telemetry_events()
+        try:
+            model = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=[onnx.helper.make_opsetid("", self.opset)])
+            model.graph.ParseFromString(self.structure.tobytes())
+            model.DiscardUnknownFields()
+            require_arithmetic(model.graph)
+            for name, each in self.weights.items():
+                model.graph.initializer.append(onnx.numpy_helper.from_array(each.astype(np.float32), name))
+            return runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        except InputError:
+            raise
+        except Exception as error:  # These libraries' errors have no closer base in common.
+            raise InputError(f"the encoder's network cannot be loaded: {one_line(error)}") from None
+
+    def run(self, offered: Mapping[str, Array]) -> Array:
+        """The output, given those of the `offered` inputs that the network takes."""
+        wanted = {each.name: each.type for each in self.session.get_inputs()}
+        if strange := wanted.keys() - offered.keys():
+            raise InputError(f"the network takes {listing(sorted(strange))}, so it is no encoder for such a column.")
+        feed = {k: offered[k].astype(np.int32) if kind == "tensor(int32)" else offered[k] for k, kind in wanted.items()}
+        try:
+            output = np.asarray(self.session.run(None, feed)[0], np.float32)
+        except Exception as error:
+            raise InputError(f"the encoder's network failed: {one_line(error)}") from None
+        if not np.isfinite(output).all():
+            raise InputError("the encoder's network gives NaN or infinity, so its weights are damaged.")
+        return output
+
+
+def needed(module: str) -> Any:
+    return import_extra(module, "encoders", "A pretrained encoder")
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:300]
+
+
+def require_arithmetic(graph: Any) -> None:
+    """Refuse a graph, at any depth, that points to another file or has an operator that is not on the list."""
+    allowed = _OPERATORS.split()
+    for each in messages_in(graph):
+        if each.DESCRIPTOR.name == "TensorProto" and (each.data_location or each.external_data):
+            raise InputError(f'the network keeps "{each.name}" in another file, which is not allowed.')
+        if each.DESCRIPTOR.name == "NodeProto" and (each.domain not in _STANDARD or each.op_type not in allowed):
+            name = f"{each.domain}.{each.op_type}".lstrip(".")
+            raise InputError(f'the network uses the operator "{name}", which labelcost does not run.')
+
+
+def messages_in(message: Any) -> Iterator[Any]:
+    yield message
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type is not None:
+            value = getattr(message, field.name)
+            for inner in ([value] if message.HasField(field.name) else []) if field.has_presence else value:
+                yield from messages_in(inner)
+
+
+def _halved(weights: Array) -> Array:
+    fits = weights.size >= _FEWEST_TO_HALVE and np.abs(weights).max() < np.finfo(np.float16).max
+    return weights.astype(np.float16 if fits else np.float32)

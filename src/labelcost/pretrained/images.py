@@ -1,0 +1,74 @@
+"""Image files to pixels, as a viewer would show them."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.errors import InputError
+from labelcost.pretrained.graph import needed
+
+MOST_PIXELS = 89_000_000  # Above nearly any camera, and just below where Pillow begins to warn.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")  # Some of Pillow's others start programs.
+
+
+def read_pixels(path: str, height: int, width: int) -> Array:
+    """The whole picture, upright, on white and stretched to (height, width, 3) in RGB. A tag may be at its edge."""
+    pillow, operations = needed("PIL.Image"), needed("PIL.ImageOps")
+    with _picture(path) as picture:
+        picture.draft(None, (2 * max(height, width),) * 2)  # A JPEG decodes much faster at a fraction of its size.
+        upright = operations.exif_transpose(picture)
+        if upright.mode.startswith(("I", "F")):
+            upright = pillow.fromarray(_eight_bits(np.asarray(upright)))
+        if upright.has_transparency_data:
+            upright = pillow.alpha_composite(pillow.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+        return np.asarray(upright.convert("RGB").resize((width, height), pillow.Resampling.BICUBIC))
+
+
+def image_key(path: str) -> bytes:
+    """A digest of the file's content, once its header has been found sound. No image has an empty one."""
+    if not path:
+        return b""
+    with warnings.catch_warnings(action="ignore"), _picture(path), _opened(path) as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+@contextmanager
+def _picture(path: str) -> Iterator[Any]:
+    pillow = needed("PIL.Image")
+    too_large = InputError(f"the image {path} has more than {MOST_PIXELS:,} pixels. Shrink it.")
+    with _opened(path) as file:
+        try:
+            picture = pillow.open(file, formats=_FORMATS)
+            if picture.width * picture.height > MOST_PIXELS:
+                raise too_large
+            yield picture
+        except InputError:
+            raise
+        except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
+            raise too_large from None
+        except pillow.UnidentifiedImageError:
+            raise InputError(f"{path} is damaged, or is no image in any of {', '.join(_FORMATS)}.") from None
+        except Exception as error:  # A decoder may raise nearly anything on damaged bytes.
+            raise InputError(f"the image {path} is damaged: {error}. Replace it, or empty its cell.") from None
+
+
+def _opened(path: str) -> BufferedReader:
+    if not os.path.isfile(path):  # Nor is a pipe or a device, which could be read for ever.
+        raise InputError(f"there is no image file {path}. Paths count from the table's folder; a cell may be empty.")
+    try:
+        return open(path, "rb")
+    except OSError as error:
+        raise InputError(f"cannot read the image {path}: {error.strerror}.") from None
+
+
+def _eight_bits(grey: Array) -> Array:
+    """Pillow would clip deep greys at 255, which leaves them white."""
+    white = 1 if grey.dtype.kind == "f" and grey.max() <= 1 else 65535 if grey.itemsize == 2 else max(grey.max(), 255)
+    return np.clip(np.nan_to_num(grey / white * 255) + 0.5, 0, 255).astype(np.uint8)

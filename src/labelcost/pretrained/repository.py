@@ -1,0 +1,110 @@
+"""A model's files, in a folder or from the Hugging Face hub. Neither code nor pickled weights are ever fetched."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from labelcost.errors import InputError
+from labelcost.io.files import PathLike
+from labelcost.pretrained.graph import Graph, messages_in, needed, one_line
+
+_SETTINGS = ["*.json", "*_Dense/model.safetensors", "vocab.txt", "merges.txt"]
+_SAFETENSORS = ["model.safetensors", "model-*-of-*.safetensors"]
+
+
+@dataclass(frozen=True)
+class Repository:
+    """`folder` holds the settings at once, and the weights once they are asked for."""
+
+    name: str
+    folder: Path
+    is_local: bool
+
+    @classmethod
+    def open(cls, model: PathLike) -> Self:
+        for module in ("onnxruntime", "onnx"):  # A missing extra is named before anything is downloaded.
+            needed(module)
+        if not isinstance(model, str | os.PathLike):
+            raise InputError(f"an encoder is a Hugging Face name or a folder, not {model!r:.60}.")
+        name = os.fspath(model)
+        if name and (folder := Path(name).expanduser()).is_dir():
+            return cls(name, folder, is_local=True)
+        if not isinstance(model, str) or name[:1] in "./~" or name.count("/") > 1 or "\\" in name:
+            raise InputError(f'the encoder "{name}" is not a folder. Name a model\'s folder, or one on Hugging Face.')
+        return cls(name, _download(name, _SETTINGS), is_local=False)
+
+    def settings(self, file: str) -> Any:
+        """A JSON file's content, or an empty dict if there is none."""
+        path = self.folder / file
+        try:
+            return json.loads(path.read_bytes()) if path.is_file() else {}
+        except ValueError as error:
+            raise InputError(f"{path} is not JSON: {error}.") from None
+
+    @contextmanager
+    def refusing_nonsense(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f'the encoder "{self.name}" has settings of an unknown form ({error!r}).') from None
+
+    def shipped_graph(self, *stems: str) -> Graph | None:
+        """The network of the first such ONNX file."""
+        for file in (f"{folder}{stem}.onnx" for stem in stems for folder in ("onnx/", "")):
+            if self._fetch([file, f"{file}?data"]) and (self.folder / file).is_file():
+                return Graph.of(_read_onnx(self.folder / file))
+        return None
+
+    def safetensors(self) -> list[Path]:
+        return self._fetch(_SAFETENSORS)
+
+    def _fetch(self, patterns: list[str]) -> list[Path]:
+        if not self.is_local:
+            # With a file that is there already, since the client warns where nothing matches.
+            _download(self.name, [*patterns, "config.json"], revision=self.folder.name)
+        return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
+
+
+def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+    hub, errors, bars = (needed(f"huggingface_hub{module}") for module in ("", ".errors", ".utils"))
+    if had_bars := not bars.are_progress_bars_disabled():  # It draws three for each call, even with nothing to fetch.
+        bars.disable_progress_bars()
+    try:
+        return Path(hub.snapshot_download(name, allow_patterns=patterns, revision=revision))
+    except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
+        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
+        refused = any(getattr(answer, "status_code", None) in (401, 403, 404) for answer in answers)
+        if refused or isinstance(error, errors.HFValidationError):
+            raise InputError(
+                f'the encoder "{name}" is neither a folder nor a model that Hugging Face offers. Check the name, '
+                "which is OWNER/MODEL. For a private or gated model, set HF_TOKEN."
+            ) from None
+        raise InputError(
+            f'cannot download the encoder "{name}" ({type(error).__name__}). Check the network and HF_HUB_OFFLINE, '
+            "or download the model on another machine and name its folder."
+        ) from None
+    finally:
+        if had_bars:
+            bars.enable_progress_bars()
+
+
+def _read_onnx(path: Path) -> Any:
+    onnx = needed("onnx")
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+        if any(each.DESCRIPTOR.name == "TensorProto" and each.external_data for each in messages_in(model)):
+            with tempfile.TemporaryDirectory() as folder:  # The hub's cache is of links, which onnx does not follow.
+                for data in path.parent.glob(f"{path.name}?data"):
+                    shutil.copy(data, folder)
+                onnx.load_external_data_for_model(model, folder)
+    except Exception as error:
+        raise InputError(f"{path} is not a whole ONNX model: {one_line(error)}") from None
+    return model

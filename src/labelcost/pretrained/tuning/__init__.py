@@ -1,0 +1,1 @@
+"""Fine-tuning a text model. Only `network` and `training` import PyTorch, and prediction imports neither."""

@@ -1,0 +1,60 @@
+"""The rows that a network learns from, and the order in which it meets them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from labelcost.arrays import Array
+
+FEW_ROWS = 5000
+_ROWS_TO_A_STEP, _MANY_ROWS_TO_A_STEP = 16, 32
+_FEWEST_EPOCHS = 3
+_EPOCHS_OF_ONE_ROW = 75  # Over the cube root of the rows, so 100 get 16 epochs and 2,000 get 6.
+_STEPS_SORTED_TOGETHER = 4  # By length, to save padding. More would leave each step with too narrow a sample.
+
+
+class Rows(NamedTuple):
+    """Each text's token `numbers`, its labels `Y` (n, K), and each cell's weight, which is 0 where it is unknown."""
+
+    numbers: list[list[int]]
+    Y: Array
+    weights: Array
+
+    def take(self, rows: Array) -> "Rows":
+        return Rows([self.numbers[row] for row in rows], self.Y[rows], self.weights[rows])
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        return Rows(
+            self.numbers + other.numbers, np.vstack([self.Y, other.Y]), np.vstack([self.weights, other.weights])
+        )
+
+    @classmethod
+    def of_names(cls, numbers: list[list[int]]) -> Self:
+        """Each label's name, as a text with just that label."""
+        return cls(numbers, np.eye(len(numbers), dtype=np.int8), np.ones((len(numbers),) * 2, np.float32))
+
+
+@dataclass(frozen=True)
+class Course:
+    rows: Rows
+    seed: int
+
+    @property
+    def step_size(self) -> int:
+        return _ROWS_TO_A_STEP if len(self.rows.Y) <= FEW_ROWS else _MANY_ROWS_TO_A_STEP
+
+    @property
+    def n_steps(self) -> int:
+        n_rows = len(self.rows.Y)
+        epochs = max(_EPOCHS_OF_ONE_ROW / np.cbrt(n_rows), _FEWEST_EPOCHS)
+        return int(np.ceil(epochs * n_rows / self.step_size))
+
+    def steps(self) -> Iterator[Rows]:
+        rng, n_rows, n_seen = np.random.default_rng(self.seed), len(self.rows.Y), self.n_steps * self.step_size
+        order = np.concatenate([rng.permutation(n_rows) for _ in range(n_seen // n_rows + 1)])[:n_seen]
+        for start in range(0, n_seen, self.step_size * _STEPS_SORTED_TOGETHER):
+            some = self.rows.take(order[start : start + self.step_size * _STEPS_SORTED_TOGETHER])
+            by_length = np.argsort(list(map(len, some.numbers)), kind="stable").reshape(-1, self.step_size)
+            yield from map(some.take, rng.permutation(by_length))

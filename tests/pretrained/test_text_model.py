@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import labelcost as lc
+from labelcost.pretrained.pooling import LabelHead
+from labelcost.pretrained.repository import Repository
+from labelcost.pretrained.text_model import TextModel, as_words, in_order
+from tests.pretrained import tiny
+
+STATES = tiny.states_of(["[CLS]", "the", "apple", "and", "wolf", "[SEP]"])
+
+
+def modules(*kinds):
+    return [{"type": f"sentence_transformers.models.{kind}", "path": f"{i + 1}_{kind}"} for i, kind in enumerate(kinds)]
+
+
+def read(folder, **settings):
+    return TextModel.read(Repository.open(tiny.text_model(folder, **settings)))
+
+
+def embed(model, *texts, head=None, n_jobs=None):
+    return in_order(model.embed(texts, head, n_jobs))
+
+
+@pytest.mark.parametrize(
+    ("pooling", "expected"),
+    [
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, STATES.mean(axis=0)),
+        ({"pooling_mode_cls_token": True}, STATES[0]),
+        ({"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}, np.append(STATES[0], STATES.max(axis=0))),
+        ({"pooling_mode_mean_sqrt_len_tokens": True}, STATES.sum(axis=0) / np.sqrt(6)),
+        ({"pooling_mode_weightedmean_tokens": True}, np.arange(1, 7) @ STATES / 21),
+        ({"pooling_mode": "lasttoken"}, STATES[5]),
+    ],
+)
+def test_the_models_own_pooling_is_followed(tmp_path, pooling, expected):
+    model = read(tmp_path, modules=modules("Pooling"), **{"1_Pooling/config": pooling})
+    assert embed(model, "The apple and wolf")[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_dense_layers_and_normalising_follow_the_pooling(tmp_path):
+    weights, bias = np.random.default_rng(0).normal(size=(5, tiny.WIDTH)).astype(np.float32), np.ones(5, np.float32)
+    (tmp_path / "2_Dense").mkdir()
+    save_file({"linear.weight": weights, "linear.bias": bias}, tmp_path / "2_Dense" / "model.safetensors")
+    model, expected = (
+        read(tmp_path, modules=modules("Pooling", "Dense", "Normalize")),
+        np.tanh(weights @ STATES.mean(0) + 1),
+    )
+    assert embed(model, "the apple and wolf")[0] == pytest.approx(expected / np.linalg.norm(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("folder", "settings", "skipped"),
+    [
+        ("e5-small-v2", {}, 0),
+        ("model", {"config_sentence_transformers": {"prompts": {"document": "a", "query": "query: "}}}, 0),
+        (
+            "model",
+            {"config_sentence_transformers": {"prompts": {"x": "query: ", "query": "a"}, "default_prompt_name": "x"}},
+            0,
+        ),
+        ("multilingual-e5-base", {"1_Pooling/config": {"include_prompt": False}}, 3),
+    ],
+)
+def test_the_models_own_prefix_is_added(tmp_path, folder, settings, skipped):
+    model = read(tmp_path / folder, modules=modules("Pooling"), **settings)
+    expected = tiny.states_of(["[CLS]", "query", ":", "plum", "[SEP]"])[skipped:].mean(axis=0)
+    assert embed(model, "plum")[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_long_text_is_read_in_windows_of_the_models_length(tmp_path):
+    model = read(tmp_path, modules=modules("Pooling"), sentence_bert_config={"max_seq_length": 5})
+    windows = [tiny.states_of(["[CLS]", *words.split(), "[SEP]"]) for words in ("we the", "a fig yak")]
+    assert embed(model, "we the a fig yak")[0] == pytest.approx(np.vstack(windows).mean(axis=0), abs=1e-5)
+
+
+def test_what_is_cut_from_a_very_long_text_is_told(tmp_path):
+    model, long = read(tmp_path), "the " * 4096
+    assert np.array_equal(*embed(model, long, long + "apple"))
+    assert not np.array_equal(*embed(model, long, long[4:] + "apple"))
+    assert model.tokens.cut_note("body", [long, "fig"]) is None
+    assert '1 of 2 texts in "body" are longer than 4,096' in model.tokens.cut_note("body", [long + "apple", "fig"])
+
+
+def test_an_embedding_depends_on_neither_its_batch_nor_the_threads(tmp_path):
+    model, texts = read(tmp_path), [row["text"] for row in tiny.texts(300)] + ["", " ", "\ud800 ☃", "fig " * 700]
+    head = model.head_of_names(list(tiny.TOPICS))
+    alone = np.vstack([embed(model, text, head=head) for text in texts])
+    together = embed(model, *texts, head=head)
+    assert together == pytest.approx(alone, abs=1e-5)
+    assert np.array_equal(embed(model, *texts, head=head, n_jobs=2), together)
+
+
+def test_a_head_scores_each_label_by_the_tokens_that_it_attends_to():
+    rng = np.random.default_rng(0)
+    head = LabelHead(*(rng.normal(size=shape).astype(np.float32) for shape in ((2, tiny.WIDTH), (2, tiny.WIDTH), 2)))
+    states = [state / np.linalg.norm(state) for state in STATES]
+    for k in range(2):
+        attention = np.exp([state @ head.queries[k] for state in states])
+        pooled = sum(share * state for share, state in zip(attention / attention.sum(), states, strict=True))
+        assert head.of(STATES)[k] == pytest.approx(pooled @ head.weights[k] + head.bias[k], rel=1e-4)
+
+
+def test_a_text_is_most_like_the_name_of_its_topic(tmp_path):
+    model = read(tmp_path)
+    scores = embed(model, "we saw2 a kiwi", "the lynx", "a rasp today", head=model.head_of_names(list(tiny.TOPICS)))
+    assert scores[:, -3:].argmax(axis=1).tolist() == [0, 1, 2]
+    assert as_words("is_lateDelivery/EU") == "is late delivery EU"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"modules": modules("Pooling", "LSTM")}, "has a LSTM module"),
+        ({"1_Pooling/config": {"pooling_mode": "median"}}, "median"),
+        ({"modules": modules("Dense")}, "must be in safetensors"),
+        ({"config": {"vocab_size": tiny.WIDTH, "hidden_size": 4}}, "predicts words"),
+        ({"modules": [3]}, "settings"),
+    ],
+)
+def test_a_model_that_cannot_be_followed_is_refused(tmp_path, settings, message):
+    with pytest.raises(lc.InputError, match=message):
+        read(tmp_path, **settings)

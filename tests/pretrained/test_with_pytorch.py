@@ -1,0 +1,127 @@
+"""Conversion and fine-tuning, on tiny transformers with random weights."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import labelcost as lc
+from labelcost.features.embedding import Embedder
+from labelcost.features.reading import read_training
+from labelcost.pretrained.conversion import load_network
+from labelcost.pretrained.image_model import ImageModel
+from labelcost.pretrained.repository import Repository
+from labelcost.pretrained.text_model import TextModel, in_order
+from labelcost.pretrained.tuning.lessons import Course, Rows
+from labelcost.tagger.fine_tuning import with_fine_tuning
+from tests.pretrained import tiny
+
+pytestmark = pytest.mark.pretrained
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    return Repository.open(tiny.bert(tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture(autouse=True)
+def quick_learning(monkeypatch):
+    """The usual rates suit a network that knows its language already."""
+    for rate in "_RATE", "_RATE_OF_HEAD":
+        monkeypatch.setattr(f"labelcost.pretrained.tuning.training.{rate}", 0.02)
+
+
+def rows_of(model, table):
+    Y = np.array([[topic in row["tags"] for topic in tiny.TOPICS] for row in table], np.int8)
+    return Rows([model.tokens.numbers(row["text"]) for row in table], Y, np.ones(Y.shape, np.float32))
+
+
+def network_of(model, bert):
+    from labelcost.pretrained.tuning.network import Network
+
+    return Network(load_network(bert), model.tokens, model.head_of_names(list(tiny.TOPICS)), seed=0)
+
+
+def tuned_scores(table, bert, n_jobs=1, **reading):
+    examples = Embedder(bert.folder, fine_tune=True).embedded(read_training(table, **reading))
+    encoded = with_fine_tuning(examples.encoded(), lc.BinaryRelevance(random_state=0, n_jobs=n_jobs))
+    return encoded.X[:, encoded.schema.blocks[-1].features].toarray(), encoded.schema.encoders[-1]
+
+
+def test_the_stored_network_scores_as_the_trained_one_did_over_several_windows(bert):
+    from labelcost.pretrained.tuning.training import fine_tuned
+
+    model, table = TextModel.read(bert), [*tiny.texts(30), {"text": "the fig and a yak " * 5, "tags": []}]
+    rows, start = rows_of(model, table), model.head_of_names(list(tiny.TOPICS))
+    tuned, head, (in_pytorch,) = fine_tuned(model, bert, start, [(Course(rows, 0), rows)], 1, False)
+    texts = [row["text"] for row in table]
+    assert in_order(tuned.embed(texts, head, 1))[:, -3:] == pytest.approx(in_pytorch, abs=1e-3)
+    assert in_order(model.embed(texts, head, 1))[:, -3:] != pytest.approx(in_pytorch, abs=1e-2)
+
+
+def test_fine_tuning_learns_from_known_cells_alone_and_alike_on_any_threads(bert):
+    rows, rng = tiny.texts(200, words=slice(3)), np.random.default_rng(0)
+    truth = np.array([[topic in row["tags"] for topic in tiny.TOPICS] for row in rows])
+    # Two in three of the yeses for one label are unknown. Taken for noes, they would outvote the rest.
+    hidden = truth & (rng.random(truth.shape) < 0.67) & [True, False, False]
+    cells = np.where(hidden, None, truth.astype(int)).tolist()
+    table = [
+        {"text": row["text"]} | dict(zip(tiny.TOPICS, own, strict=True)) for row, own in zip(rows, cells, strict=True)
+    ]
+    scores, encoder = tuned_scores(table, bert, labels=list(tiny.TOPICS))
+    assert np.mean((scores > 0) == truth) > 0.93 and np.mean(scores[hidden] > 0) > 0.8
+    assert np.mean((encoder.encode([row["text"] for row in rows]) > 0) == truth) > 0.93
+    assert np.array_equal(tuned_scores(table, bert, n_jobs=2, labels=list(tiny.TOPICS))[0], scores)
+
+
+def test_a_training_row_is_scored_by_a_network_that_never_saw_its_group(bert, monkeypatch):
+    from sklearn.metrics import roc_auc_score
+
+    monkeypatch.setattr("labelcost.pretrained.tuning.training._average_precision", lambda *_: 1.0)  # No early stop.
+    truth = np.repeat(np.random.default_rng(0).random(36) < 0.5, 6)
+    words, rng = np.repeat(tiny.WORDS[14:], 6), np.random.default_rng(1)
+    table = [
+        {"text": " ".join([word, *rng.choice(tiny.FILLERS, 4)]), "who": word, "tags": ["yes" if y else "no"]}
+        for word, y in zip(words.tolist(), truth, strict=True)
+    ]
+    scores, encoder = tuned_scores(table, bert, labels="tags", group="who")
+    assert roc_auc_score(truth, scores[:, 1]) < 0.7
+    assert roc_auc_score(truth, encoder.encode([row["text"] for row in table])[:, 1]) > 0.85
+
+
+def test_training_stops_and_goes_back_once_it_harms_the_held_out_rows(bert, monkeypatch):
+    from labelcost.pretrained.tuning import training
+
+    model, done, seen, precisions = TextModel.read(bert), [], [], iter([0.5, 0.8, 0.79, 0.6, 0.6, 0.9])
+    rows, network = rows_of(model, tiny.texts(150)), network_of(model, bert)
+    monkeypatch.setattr(training, "_average_precision", lambda log_odds, _: seen.append(log_odds) or next(precisions))
+    training.train(network, Course(rows, 0), rows, done.append)
+    assert len(seen) == 5 and sum(done) == Course(rows, 0).n_steps
+    assert np.array_equal(network.log_odds(rows.numbers), seen[2]) and not np.array_equal(seen[2], seen[4])
+
+
+def test_a_converted_image_model_gives_what_transformers_gives(tmp_path):
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    network = transformers.ViTModel(transformers.ViTConfig(image_size=8, patch_size=4, **sizes)).eval()
+    network.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps({"size": 8, "image_mean": 0.5, "image_std": 0.5}))
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+    tiny.Image.fromarray(pixels).save(tmp_path / "a.png")
+    states = network(torch.tensor(pixels / 127.5 - 1).float().permute(2, 0, 1)[None]).last_hidden_state[0].detach()
+    expected = torch.cat([part / part.norm() for part in (states[0], states[1:].mean(dim=0))]).numpy()
+    found = in_order(ImageModel.read(Repository.open(tmp_path)).embed([str(tmp_path / "a.png")], 1))
+    assert found[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_repositorys_own_code_is_not_run(tmp_path, bert):
+    folder = shutil.copytree(bert.folder, tmp_path / "model")
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    settings = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
+    (folder / "config.json").write_text(json.dumps(settings))
+    with pytest.raises(lc.InputError, match="its own code"):
+        TextModel.read(Repository.open(folder))
+    assert not (tmp_path / "ran").exists()
