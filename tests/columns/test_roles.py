@@ -19,6 +19,7 @@ TAGS = [["a", "b", "a|b", "c", "b|c"][i % 5] for i in N]
 @pytest.mark.parametrize(
     ("name", "cells", "role"),
     [
+        ("photo_id", [f"day {i}/IMG_{i}.JPG" for i in N], "image"),
         ("amount", [i * i / 4 if i % 7 else "n/a" for i in N], "number"),
         ("seats", [i * i for i in N], "number"),
         ("ticket", [1000 + i + i // 3 for i in N], "id"),

@@ -99,7 +99,7 @@ def add_pretrained(folder):
         (words / "modules.json").write_text(json.dumps([{"type": "Dense", "path": "dense"}]))
         encoders = {"encoder": words, "image_encoder": tiny.image_model(Path("colours")), "fine_tune": True}
         model = lc.Tagger(estimator=quick("auto", effort="fast"), **encoders).fit(source, "tags")
-    tiny.write_rows(source, rows[:12])
+    tiny.write_rows(source, rows[:40])
     lc.save(model, folder / "tagger-pretrained.lcm")
     expected = json.loads((folder / "expected.json").read_text()) | {"tagger-pretrained": answers(model, source)}
     (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))

@@ -60,7 +60,10 @@ class Repository:
         """The network of the first such ONNX file."""
         for file in (f"{folder}{stem}.onnx" for stem in stems for folder in ("onnx/", "")):
             if self._fetch([file, f"{file}?data"]) and (self.folder / file).is_file():
-                return Graph.of(_read_onnx(self.folder / file))
+                try:
+                    return Graph.of(_read_onnx(self.folder / file))
+                except InputError as error:
+                    raise InputError(f'{file} of "{self.name}": {error} Name another build of the model.') from None
         return None
 
     def safetensors(self) -> list[Path]:
@@ -106,5 +109,5 @@ def _read_onnx(path: Path) -> Any:
                     shutil.copy(data, folder)
                 onnx.load_external_data_for_model(model, folder)
     except Exception as error:
-        raise InputError(f"{path} is not a whole ONNX model: {one_line(error)}") from None
+        raise InputError(f"it is not a whole ONNX model ({one_line(error)}).") from None
     return model
