@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 # The words of a topic share no letters worth the name, so n-grams learn nothing of one from another.
 TOPICS = {
@@ -34,12 +33,20 @@ def states_of(words, knows=True):
 
 
 def write_tokenizer(folder):
-    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
-    tokenizer.enable_padding(length=64)  # As real ones often do.
-    tokenizer.enable_truncation(64)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    """It pads and cuts to a fixed length, as real ones often do."""
+    padding = {"strategy": {"Fixed": 64}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "[PAD]"}
+    settings = {
+        "version": "1.0",
+        "truncation": {"direction": "Right", "max_length": 64, "strategy": "LongestFirst", "stride": 0},
+        "padding": padding,
+        "added_tokens": [],
+        "normalizer": {"type": "Lowercase"},
+        "pre_tokenizer": {"type": "Whitespace"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},
+        "decoder": None,
+        "model": {"type": "WordLevel", "vocab": {word: i for i, word in enumerate(WORDS)}, "unk_token": "[UNK]"},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(settings))
 
 
 def text_network(knows=True):

@@ -1,5 +1,6 @@
 """Texts to windows of token numbers."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,10 +56,10 @@ class Tokens(Part, kind="pretrained.tokens"):
     @cached_property
     def frame(self) -> tuple[list[int], list[int]]:
         """The tokens before and after each window's own."""
-        framed = self._tokenizer.encode("a")
-        inner = [place for place, sequence in enumerate(framed.sequence_ids) if sequence is not None] or [0]
+        framed, own = (self._tokenizer.encode("a", add_special_tokens=special).ids for special in (True, False))
+        start = next((place for place in range(len(framed)) if framed[place : place + len(own)] == own), 0)
         prefix = self._tokenizer.encode(self.prefix.rstrip(" "), add_special_tokens=False).ids
-        before, after = framed.ids[: inner[0]] + prefix, framed.ids[inner[-1] + 1 :]
+        before, after = framed[:start] + prefix, framed[start + len(own) :]
         self.require(len(before) + len(after) < self.window, "its prefix leaves no room for the text")
         return before, after
 
@@ -87,12 +88,12 @@ class Tokens(Part, kind="pretrained.tokens"):
     def _tokenizer(self) -> Any:
         tokenizers = needed("tokenizers")
         try:
-            tokenizer = tokenizers.Tokenizer.from_buffer(self.definition.tobytes())
+            settings = json.loads(self.definition.tobytes()) | {"padding": None, "truncation": None}
+            tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
+            # tokenizers 1.0 must compile it. Older releases cannot, and transformers still requires those.
+            return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # The library raises plain exceptions.
             raise InputError(f"the encoder's tokenizer cannot be loaded: {one_line(error)}") from None
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
 
 
 def _definition(repository: Repository) -> bytes:
