@@ -14,8 +14,8 @@ from benchmarks.public_data import CRITERIA, as_reported, best_published, halves
 from benchmarks.runs import figure, geometric_mean, kept, print_table
 
 SETS = "flags emotions birds cal500 medical yeast scene enron langlog slashdot arts tmc2007 imdb".split()  # noqa: SIM905
-ONE_SPLIT = ("tmc2007", "imdb")
-ONE_SPLIT_OF_BASELINE = (*ONE_SPLIT, "arts")  # Its forest takes many minutes on these.
+ONE_SPLIT = ("arts", "tmc2007", "imdb")
+TOO_SLOW_FOR_BASELINE = ("imdb",)  # Its forest takes several minutes a fold.
 AGAINST_BASELINE = ("f1", "jaccard", "rank", "hamming")
 COSTS = [cost for cost, _ in CRITERIA.values()]
 
@@ -35,8 +35,8 @@ def run_baseline(name, seed):
     return {"seconds": seconds} | {cost: lc.get_cost(cost).mean(Y_test, labels[cost]) for cost in COSTS}
 
 
-def means(run, name, one_split):
-    seeds = range(1 if name in one_split else 5)
+def means(run, name):
+    seeds = range(1 if name in ONE_SPLIT else 5)
     runs = [
         kept(f"default/{run.__name__[4:]}-{name}-{seed}", partial(run, name, seed), peer=run is run_baseline)
         for seed in seeds
@@ -76,11 +76,11 @@ def main():
     warnings.simplefilter("ignore", lc.LabelcostWarning)
     with threadpool_limits(1):
         if options.only != "baseline":
-            against_published({name: means(run_default, name, ONE_SPLIT) for name in options.sets})
+            against_published({name: means(run_default, name) for name in options.sets})
         if options.only != "default":
-            theirs = {name: means(run_baseline, name, ONE_SPLIT_OF_BASELINE) for name in options.sets}
+            theirs = {name: means(run_baseline, name) for name in options.sets if name not in TOO_SLOW_FOR_BASELINE}
         if not options.only:
-            against_baseline({name: means(run_default, name, ONE_SPLIT_OF_BASELINE) for name in theirs}, theirs)
+            against_baseline({name: means(run_default, name) for name in theirs}, theirs)
 
 
 if __name__ == "__main__":

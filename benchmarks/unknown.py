@@ -40,7 +40,7 @@ def hidden(method, name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(3))
     seeds = parser.parse_args().seeds
     warnings.simplefilter("ignore", lc.LabelcostWarning)
 
