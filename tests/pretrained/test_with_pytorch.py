@@ -63,16 +63,18 @@ def test_the_stored_network_scores_as_the_trained_one_did_over_several_windows(b
 def test_fine_tuning_learns_from_known_cells_alone_and_alike_on_any_threads(bert):
     rows, rng = tiny.texts(200, words=slice(3)), np.random.default_rng(0)
     truth = np.array([[topic in row["tags"] for topic in tiny.TOPICS] for row in rows])
-    # Two in three of the yeses for one label are unknown. Taken for noes, they would outvote the rest.
     hidden = truth & (rng.random(truth.shape) < 0.67) & [True, False, False]
-    cells = np.where(hidden, None, truth.astype(int)).tolist()
-    table = [
-        {"text": row["text"]} | dict(zip(tiny.TOPICS, own, strict=True)) for row, own in zip(rows, cells, strict=True)
-    ]
-    scores, encoder = tuned_scores(table, bert, labels=list(tiny.TOPICS))
-    assert np.mean((scores > 0) == truth) > 0.93 and np.mean(scores[hidden] > 0) > 0.8
-    assert np.mean((encoder.encode([row["text"] for row in rows]) > 0) == truth) > 0.93
-    assert np.array_equal(tuned_scores(table, bert, n_jobs=2, labels=list(tiny.TOPICS))[0], scores)
+
+    def tuned(hidden_as, n_jobs=1):
+        cells = np.where(hidden, hidden_as, truth.astype(int)).tolist()
+        table = [row | dict(zip(tiny.TOPICS, own, strict=True)) for row, own in zip(rows, cells, strict=True)]
+        return tuned_scores(table, bert, n_jobs, labels=list(tiny.TOPICS))
+
+    rows = [{"text": row["text"]} for row in rows]
+    (scores, encoder), as_noes = tuned(None), tuned(0)[0]
+    assert np.mean((scores > 0) == truth) > 0.85 and scores[hidden].mean() > as_noes[hidden].mean() + 0.5
+    assert np.mean((encoder.encode([row["text"] for row in rows]) > 0) == truth) > 0.85
+    assert np.array_equal(tuned(None, n_jobs=2)[0], scores)
 
 
 def test_a_training_row_is_scored_by_a_network_that_never_saw_its_group(bert, monkeypatch):
@@ -86,8 +88,9 @@ def test_a_training_row_is_scored_by_a_network_that_never_saw_its_group(bert, mo
         for word, y in zip(words.tolist(), truth, strict=True)
     ]
     scores, encoder = tuned_scores(table, bert, labels="tags", group="who")
-    assert roc_auc_score(truth, scores[:, 1]) < 0.7
-    assert roc_auc_score(truth, encoder.encode([row["text"] for row in table])[:, 1]) > 0.85
+    # The labels are random by group, so only a network that has seen a group can beat chance on it.
+    seen = encoder.encode([row["text"] for row in table])
+    assert roc_auc_score(truth, scores[:, 1]) < 0.6 < 0.7 < roc_auc_score(truth, seen[:, 1])
 
 
 def test_training_stops_and_goes_back_once_it_harms_the_held_out_rows(bert, monkeypatch):

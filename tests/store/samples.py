@@ -89,19 +89,24 @@ def add_pretrained(folder):
     from tests.pretrained import tiny
 
     folder = folder.resolve()
-    pairs = zip(tiny.texts(60, words=slice(3)), tiny.photos(folder, 6) * 10, strict=True)
+    pairs = zip(tiny.texts(40, words=slice(3)), tiny.photos(folder, 5) * 8, strict=True)
     rows = [text | photo | {"tags": text["tags"] + photo["tags"]} for text, photo in pairs]
     source = tiny.write_rows(folder / "pretrained.jsonl", rows)
-    with tempfile.TemporaryDirectory() as models, contextlib.chdir(models):
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         words = tiny.bert(Path("words"))
         (words / "dense").mkdir()
         save_file({"linear.weight": np.eye(8, 16, dtype=np.float32)}, words / "dense" / "model.safetensors")
         (words / "modules.json").write_text(json.dumps([{"type": "Dense", "path": "dense"}]))
         encoders = {"encoder": words, "image_encoder": tiny.image_model(Path("colours")), "fine_tune": True}
-        model = lc.Tagger(estimator=quick("auto", effort="fast"), **encoders).fit(source, "tags")
-    tiny.write_rows(source, rows[:40])
-    lc.save(model, folder / "tagger-pretrained.lcm")
-    expected = json.loads((folder / "expected.json").read_text()) | {"tagger-pretrained": answers(model, source)}
+        # The default drops members that know nothing, and then its answers would not show a change in their features.
+        taggers = {
+            "tagger-pretrained": lc.Tagger(estimator=quick("br", C=1), **encoders),
+            "tagger-aside": lc.Tagger(estimator=quick("auto", effort="fast"), encoder=tiny.text_model(Path("known"))),
+        }
+        for name, tagger in taggers.items():
+            lc.save(tagger.fit(source, "tags"), folder / f"{name}.lcm")
+    expected = json.loads((folder / "expected.json").read_text())
+    expected |= {name: answers(tagger, source) for name, tagger in taggers.items()}
     (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
 
 
