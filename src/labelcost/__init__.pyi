@@ -12,6 +12,7 @@ from .evaluation.splits import StratifiedLabelShuffleSplit as StratifiedLabelShu
 from .experiments.runner import compare as compare
 from .features.dataset import Dataset as Dataset
 from .features.dataset import read_dataset as read_dataset
+from .methods.auto.calibrator import Calibrator as Calibrator
 from .methods.auto.estimator import AutoClassifier as AutoClassifier
 from .methods.chains.binary_relevance import BinaryRelevance as BinaryRelevance
 from .methods.chains.greedy import ClassifierChain as ClassifierChain
@@ -27,6 +28,7 @@ from .methods.filter_tree.estimators import UniformFilterTree as UniformFilterTr
 from .methods.neighbours.estimator import MLkNN as MLkNN
 from .methods.powerset.label_powerset import LabelPowerset as LabelPowerset
 from .methods.powerset.rakel import RAkEL as RAkEL
+from .tagger.audit import audit as audit
 from .tagger.saving import load as load
 from .tagger.saving import save as save
 from .tagger.tagger import Tagger as Tagger

@@ -99,3 +99,14 @@ def test_the_papers_methods_work_on_yeast(run, shared_data, method):
 def test_the_estimate_on_the_latest_rows_is_printed_and_saved(run):
     result = run(f"{QUICK} --time opened")
     assert "latest rows" in result.stdout and f"{lc.load('m.lcm').estimator_.held_out_cost_:.4f}" in result.stdout
+
+
+def test_every_known_cell_is_learnt_from(run):
+    table = pd.read_csv("tickets.csv")
+    flags = table.tags.str.get_dummies("|").add_prefix("is_")
+    hidden = np.random.default_rng(0).random(flags.shape) < 0.5
+    hidden[:, 0] &= ~hidden[:, 1:].all(axis=1)
+    table.drop(columns="tags").join(flags.mask(hidden)).to_csv("gaps.csv", index=False)
+    result = run("train gaps.csv --labels is_* --method br --param C=10 --cost hamming -o m.lcm --json")
+    assert result.json["rows"] == 400 and f"{hidden.sum():,} of 2,800 label cells are unknown" in result.stderr
+    assert result.json["held_out"]["cost"] < 0.6 * result.json["held_out"]["constant_cost"]

@@ -63,6 +63,18 @@ def answers(model, source):
     }
 
 
+def _with_goals(folder, X, Y):
+    (folder / "goals.toml").write_text("cost = 'f1'\nconfidence = 0.6\nmin_recall = 0.9\n[review]\nprice = 0.2\n")
+    scores = 1 / (1 + np.exp(-X[:, 1:4] - 3 * Y + 1))
+    rows = (
+        ",".join([*map(str, p), "|".join("abc"[j] for j in np.flatnonzero(y))])
+        for p, y in zip(scores.round(3), Y, strict=True)
+    )
+    (folder / "scores.csv").write_text("\n".join(["p_a,p_b,p_c,tags", *rows, ""]))
+    tagger = lc.Tagger(folder / "goals.toml", estimator=lc.Calibrator(effort="fast"), random_state=0)
+    return {"calibrate": (tagger.fit(folder / "scores.csv", "tags"), "scores.csv")}
+
+
 def write(folder, *names):
     folder.mkdir(parents=True)
     X, Y = _write_inputs(folder)
@@ -75,6 +87,7 @@ def write(folder, *names):
             lc.Tagger(estimator=quick("br", C=3)).fit(folder / source, labels),
             source,
         )
+    models |= _with_goals(folder, X, Y)
     models = {name: models[name] for name in names or models}
     for name, (model, _) in models.items():
         lc.save(model, folder / f"{name}.lcm")

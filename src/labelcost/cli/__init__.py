@@ -3,6 +3,7 @@
 import click
 
 from labelcost import __version__
+from labelcost.cli.audit import audit
 from labelcost.cli.compare import compare
 from labelcost.cli.decide import decide
 from labelcost.cli.demo import demo
@@ -15,7 +16,7 @@ from labelcost.cli.train import train
 
 @click.group(
     cls=GuardedGroup,
-    commands=[demo, train, predict, evaluate, decide, compare, inspect],
+    commands=[demo, train, predict, evaluate, decide, audit, compare, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="labelcost")

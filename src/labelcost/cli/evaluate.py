@@ -36,7 +36,7 @@ def evaluate(
     """
     from labelcost.features.batches import Request
     from labelcost.io.options import ReadOptions
-    from labelcost.reporting.assessment_tables import by_table, criteria_table, label_table
+    from labelcost.reporting.assessment_tables import by_table, criteria_table, label_table, target_table
     from labelcost.reporting.pages import require_extra
     from labelcost.reporting.report import write_report
     from labelcost.tagger.assess import assess
@@ -53,7 +53,8 @@ def evaluate(
         say_json(summary)
     else:
         headline = against_constant(f"Cost on {count(summary['rows'], 'row')}", summary["cost_name"], summary)
-        tables = [criteria_table(summary), label_table(summary), *([by_table(summary, by)] if by else [])]
+        tables = [target_table(summary["targets"])] if "targets" in summary else []
+        tables += [criteria_table(summary), label_table(summary), *([by_table(summary, by)] if by else [])]
         say(headline, *(table.plain() for table in tables))
     if report:
         write_report(assessment, report, Path(model).name, Path(data).name)
@@ -65,8 +66,13 @@ def against_constant(title: str, cost_name: str, figures: dict[str, Any]) -> str
     from labelcost.reporting.text_table import TextTable, figure
 
     constant = listing(figures["constant_labels"], 4) or "no label"
-    rows = [
-        ["  this model", figure(figures["cost"])],
-        [f"  best constant answer ({constant})", figure(figures["constant_cost"], figures["cost"])],
-    ]
+    lines = [("this model", figures["cost"])]
+    if review := figures.get("review"):
+        lines = [
+            (f"this model, with {review['share']:.1%} of rows reviewed at {review['price']:g}", figures["cost"]),
+            ("this model alone", review["cost_without"]),
+            ("saved by review", review["saving"]),
+        ]
+    lines.append((f"best constant answer ({constant})", figures["constant_cost"]))
+    rows = [[f"  {name}", figure(cost, figures["cost"])] for name, cost in lines]
     return TextTable(f"{title} ({cost_title(cost_name)}; lower is better)", [], rows).plain()

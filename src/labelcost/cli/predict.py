@@ -22,6 +22,7 @@ runner_up_option = click.option("--runner-up", is_flag=True, help="Add the secon
 @click.option("--probabilities", is_flag=True, help="Add each label's probability.")
 @expected_cost_option
 @runner_up_option
+@click.option("--explain", is_flag=True, help="Add why each label was given, and the nearest other was not.")
 @options.jobs_option
 @lines_option
 @options.reading_options(options.FOR_PREDICTION)

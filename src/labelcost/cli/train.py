@@ -32,8 +32,8 @@ _SET_ELSEWHERE = {
     "--method",
     default="auto",
     metavar="NAME",
-    help="auto, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie or codes."
-    "  [default: auto]",
+    help="auto, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie or codes;"
+    " or calibrate for a table of another model's scores.  [default: auto]",
 )
 @options.param_option
 @click.option("--effort", type=click.Choice(["fast", "normal", "best"]), help="How long the default method works.")
@@ -74,17 +74,17 @@ def train(
     DATA is a table (CSV, TSV, JSON Lines, Parquet, xlsx), or an ARFF, LIBSVM or XMC file.
     """
     from labelcost.features.embedding import ENGLISH, Embedder
-    from labelcost.features.reading import read_training
     from labelcost.io.options import ReadOptions
     from labelcost.store import write_part
     from labelcost.tagger.holdout import Estimate, with_estimate
+    from labelcost.tagger.scores import read_for
     from labelcost.tagger.training import embedded_for, train_pipeline
 
     check_data(data, "train")
     check_output(output, data, cost, labels)
     estimator = _estimator(cost, seed, **method)
     embedder = Embedder(encoder, image_encoder, fine_tune, estimator.n_jobs, estimator.verbose)
-    examples = embedded_for(estimator, read_training(data, labels, ReadOptions(**reading), group, time), embedder)
+    examples = embedded_for(estimator, read_for(estimator, data, labels, ReadOptions(**reading), group, time), embedder)
     estimate = Estimate(examples, holdout, seed)
     facts: dict[str, Any] = {"rows": len(examples), "labels": examples.label_names}
 
@@ -112,7 +112,9 @@ def train(
         held_out = estimate.on_held_out_rows(estimator)
         if time is not None:
             write_part(with_estimate(pipeline, estimator, held_out).for_sharing(), output)
+    findings = pipeline.predictor.policy.findings if pipeline.predictor.policy else {}
     if as_json:
+        facts |= {name: findings[name] for name in ("targets", "review") if findings.get(name)}
         result = {"model": output, "method": method["method"], "cost_name": str(estimator.cost), "held_out": held_out}
         say_json(result | facts)
     elif held_out:
@@ -120,6 +122,21 @@ def train(
         say(against_constant(f"Held-out cost on {where}", str(estimator.cost), held_out))
     elif holdout is None:
         note("There are too few rows to hold any out, so the cost on new rows is unknown.")
+    if findings and not as_json:
+        _show_policy(findings)
+
+
+def _show_policy(findings: dict[str, Any]) -> None:
+    from labelcost.reporting.assessment_tables import priced_target_table
+    from labelcost.reporting.text_table import figure
+
+    if findings["targets"]:
+        say("\n" + priced_target_table(findings).plain())
+    if review := findings.get("review"):
+        say(
+            f"\nRows whose expected cost is above {review['above']:.4g} go to review: {review['share']:.1%} of the "
+            f"held-out ones, which takes {figure(review['saving'], findings['cost'])} a row off the cost above."
+        )
 
 
 def _estimator(
@@ -135,7 +152,7 @@ def _estimator(
         if way := _SET_ELSEWHERE.get(name.partition("__")[0]):
             raise InputError(f"--param does not set {name}. Use {way}.")
     if effort is not None:
-        if method.lower() != "auto":
+        if method.lower() not in ("auto", "calibrate"):
             raise InputError(f"--effort belongs to --method auto. For {method}, use --param KEY=VALUE.")
         given["effort"] = effort
     thread_count(jobs)

@@ -55,7 +55,11 @@ def read_probabilities(source: TableLike, options: ReadOptions | None = None) ->
             row, column = wrong[0][0], labels[wrong[0][1]]
             raise InputError(
                 f'{column.where(row)}: "{column.texts[row]}" is not a probability from 0 to 1. '
-                + ("If these are logits, apply the sigmoid first. " if (np.abs(values - 0.5) > 0.5).any() else "")
+                + (
+                    "For logits or other scores, use labelcost train --method calibrate. "
+                    if (np.abs(values - 0.5) > 0.5).any()
+                    else ""
+                )
                 + f'If the column is no label, give --role "{column.name}=id".'
             )
         if len(values):

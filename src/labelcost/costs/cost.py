@@ -8,6 +8,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs.bill import share_among_mistakes
+from labelcost.costs.goals import Goals, Review
 from labelcost.costs.labels import LabelNames, columns_by_name, known_labels, label_matrix, names_of, show_set
 from labelcost.costs.rules import Rules
 from labelcost.costs.value import Value
@@ -24,6 +25,8 @@ class Cost(Value):
         Those of the cost file that it came from. They bind predictions and add nothing to the price.
     label_names : tuple of str or None
         The labels that it is bound to. See `bind`.
+    goals : internal
+        The targets and the review of its cost file. They too add nothing to the price.
 
     Examples
     --------
@@ -34,6 +37,7 @@ class Cost(Value):
 
     rules: Rules | None = None
     label_names: LabelNames | None = None
+    goals: Goals | None = None
 
     def paired(self, Y_true: Any, Y_pred: Any) -> Array:
         """The cost of each prediction against its own truth.
@@ -119,6 +123,10 @@ class Cost(Value):
     def extended(self, extra_names: Sequence[str]) -> Self:
         """This cost with more labels at the end."""
         return replace(self, label_names=(*(self.label_names or ()), *extra_names), rules=None)
+
+    @property
+    def review(self) -> Review | None:
+        return self.goals.review if self.goals else None
 
     @property
     def n_rows(self) -> int | None:

@@ -10,6 +10,7 @@ from labelcost.costs.averaged import AveragedF1
 from labelcost.costs.cost import Cost
 from labelcost.costs.formula import AVERAGED, mentions
 from labelcost.costs.formula_cost import FormulaCost
+from labelcost.costs.goals import TARGETS, Goals, Review, Target
 from labelcost.costs.prices import SIDES, Prices
 from labelcost.costs.rules import Rules
 from labelcost.errors import InputError, suggestion
@@ -18,7 +19,7 @@ from labelcost.io.files import PathLike
 from labelcost.limits import MAX_COST_FILE_BYTES
 
 FORMAT_VERSION = 1
-_KEYS = ("version", "cost", *SIDES, "labels", "rules")
+_KEYS = ("version", "cost", *SIDES, *TARGETS, "confidence", "labels", "rules", "review")
 _RULES = ("at_least", "at_most", "never", "alone", "never_together", "implies")
 
 
@@ -55,7 +56,7 @@ def _cost(given: dict[str, Any]) -> Cost:
     if version != FORMAT_VERSION:
         raise InputError(f"it has format version {version!r}, and this labelcost reads {FORMAT_VERSION}. Upgrade it.")
     entries = _known(given, _KEYS, "")
-    rules = Rules(**_known(entries["rules"], _RULES, " in [rules]")) if "rules" in entries else None
+    rules = Rules(**_known(entries["rules"], _RULES, "rules")) if "rules" in entries else None
     formula = entries.get("cost", "prices")
     if not isinstance(formula, str):
         raise InputError(f'cost must be a formula in quotes, such as "f1 + 0.1*prices", not {formula!r}.')
@@ -65,9 +66,35 @@ def _cost(given: dict[str, Any]) -> Cost:
             raise InputError(f"{side} must be one number. Give a label's own price under [labels.NAME].")
     if isinstance(priced.get("labels"), dict):
         priced["labels"] = {label: _spelt_alike(entry) for label, entry in priced["labels"].items()}
+    goals = _goals(entries, priced)
     if formula.strip().lower() in AVERAGED and not priced:
-        return AveragedF1(formula.strip().lower(), rules=rules)
-    return FormulaCost(formula, Prices(**priced) if priced or mentions(formula, "prices") else None, rules=rules)
+        if goals and goals.review:
+            raise InputError(f"[review] weighs a price against the cost of one row, and {formula} has none. Use f1.")
+        return AveragedF1(formula.strip().lower(), rules=rules, goals=goals)
+    return FormulaCost(
+        formula, Prices(**priced) if priced or mentions(formula, "prices") else None, rules=rules, goals=goals
+    )
+
+
+def _goals(entries: dict[str, Any], priced: dict[str, Any]) -> Goals | None:
+    """Each label's targets are taken out of `priced`, which is left with prices alone."""
+    targets = [Target(key, entries[key]) for key in TARGETS if key in entries]
+    if isinstance(priced.get("labels"), dict):
+        for label, entry in priced["labels"].items():
+            if isinstance(entry, dict):
+                targets += [Target(key, entry.pop(key), label) for key in TARGETS if key in entry]
+        if targets and not any(priced["labels"].values()):
+            del priced["labels"]
+    review = _known(entries["review"], ("price", "max_share"), "review") if "review" in entries else None
+    if review is not None and "price" not in review:
+        raise InputError("[review] needs a price: what it costs to have a person decide one row. It may be 0.")
+    if not targets and review is None:
+        if "confidence" in entries:
+            raise InputError("confidence is that of targets, and there are none. Add one, such as min_precision = 0.9.")
+        return None
+    return Goals(
+        tuple(targets), entries.get("confidence", Goals.confidence), None if review is None else Review(**review)
+    )
 
 
 def _spelt_alike(table: Any) -> Any:
@@ -83,9 +110,10 @@ def _spelt_alike(table: Any) -> Any:
     return spelt
 
 
-def _known(table: Any, keys: Sequence[str], place: str) -> dict[str, Any]:
+def _known(table: Any, keys: Sequence[str], section: str) -> dict[str, Any]:
     if not isinstance(table, dict):
-        raise InputError(f"rules must be a section that starts with [rules], not {table!r}.")
+        raise InputError(f"{section} must be a section that starts with [{section}], not {table!r}.")
+    place = f" in [{section}]" if section else ""
     entries: dict[str, Any] = _spelt_alike(table)
     for key in entries:
         if key not in keys:

@@ -120,11 +120,13 @@ class FormulaCost(Cost, kind="costs.formula"):
         return self.of_counts(s, overlaps(known), overlaps(truth), paid, known.sum(axis=1, keepdims=True))
 
     def _meaning(self) -> tuple[Any, ...]:
-        return "".join(self.formula.lower().split()), self.prices, self.rules, self.label_names
+        return "".join(self.formula.lower().split()), self.prices, self.rules, self.label_names, self.goals
 
     def _check_labels(self) -> None:
         try:
             _ = self.price_table
+            if self.goals:
+                self.goals.bind(self.label_names or ())
             if self.rules:
                 self.rules.bind(self.label_names or ())
             # A formula that is undefined anywhere is nearly always so on the smallest sets: say it before training.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.costs.goals import TARGETS
 from labelcost.costs.labels import Label, LabelIndex, LabelNames, as_label
 from labelcost.costs.value import Value
 from labelcost.errors import InputError, suggestion
@@ -93,7 +94,7 @@ def _overrides(labels: Any) -> dict[Label, dict[str, float]]:
         for side in entry:
             if side not in SIDES:
                 dotted = ' A label with a dot needs quotes: [labels."a.b"].' if isinstance(entry[side], Mapping) else ""
-                raise InputError(f'unknown key "{side}" in {place}.{dotted or suggestion(str(side), SIDES)}')
+                raise InputError(f'unknown key "{side}" in {place}.{dotted or suggestion(str(side), SIDES + TARGETS)}')
         overrides[as_label(label, "[labels]")] = {side: _price(entry[side], f"{side} in {place}", 0) for side in entry}
     return overrides
 

@@ -15,7 +15,7 @@ from labelcost.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rules(Value, kind="costs.rules"):
-    """Rules that every prediction obeys. Labels are names or column numbers.
+    """What every prediction obeys. Labels are names or column numbers.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """The one place where a label distribution, a cost and rules become label sets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from labelcost.decision.affine import decide_affine
 from labelcost.decision.choice import Choice
 from labelcost.decision.distributions import Distribution
 from labelcost.decision.enumeration import MOST_LABELS, Enumeration
+from labelcost.decision.policy import Policy
 from labelcost.decision.result import Decision, blank_decision, gather
 from labelcost.decision.search import decide_by_search
 from labelcost.decision.stand_ins import StandIns, priced
@@ -27,16 +29,28 @@ def prepare(cost: CostLike, rules: Rules | None, label_names: Sequence[str]) -> 
     rules = bound.rules.joined(rules) if bound.rules and rules and rules != bound.rules else rules or bound.rules
     if rules:
         rules.bind(label_names)
+    if bound.goals:
+        bound.goals.bind(tuple(label_names))
     return bound, rules
 
 
 class Decider:
-    """Decides chunks of rows for one bound cost, or the one of `stand_ins` that takes its place, and its rules."""
+    """Decides chunks of rows for one bound cost, or the one of `stand_ins` that takes its place, and its rules.
+
+    The `policy` is what its goals have become. With none, they are ignored.
+    """
 
     def __init__(
-        self, cost: Cost, rules: Rules | None = None, runner_up: bool = False, stand_ins: StandIns | None = None
+        self,
+        cost: Cost,
+        rules: Rules | None = None,
+        runner_up: bool = False,
+        stand_ins: StandIns | None = None,
+        policy: Policy | None = None,
     ) -> None:
-        self.cost = priced(cost, stand_ins or {})
+        self.cost, self.policy = priced(cost, stand_ins or {}), policy
+        if policy:
+            self.cost = policy.deciding_cost(self.cost)
         self.legal: LegalSets = (rules or Rules()).bind(cost.label_names or ())
         self.runner_up = runner_up
 
@@ -51,7 +65,15 @@ class Decider:
 
     def blank(self, n_rows: int) -> Decision:
         self.check_rows(n_rows)
-        return blank_decision(n_rows, self.legal.n_labels, self.runner_up)
+        return self._blank(n_rows)
+
+    def _blank(self, n_rows: int) -> Decision:
+        blank = blank_decision(n_rows, self.legal.n_labels, self.runner_up)
+        return replace(blank, review=np.zeros(n_rows, bool)) if self.reviews else blank
+
+    @property
+    def reviews(self) -> bool:
+        return self.policy is not None and self.policy.review_above is not None
 
     def decide(self, distribution: Distribution, first_row: int = 0) -> Decision:
         stop_if_cancelled()
@@ -73,12 +95,12 @@ class Decider:
             return self._in_chunks(distribution, first_row, 1)
         if np.isinf(decision.expected_cost).any():
             raise self.legal.none_for_row(first_row + int(np.isinf(decision.expected_cost).argmax()))
-        return decision
+        return self.policy.settle(decision, distribution.marginals) if self.policy else decision
 
     def _in_chunks(self, distribution: Distribution, first_row: int, size: int) -> Decision:
         chunks = row_chunks(len(distribution), size)
         decided = ((rows, self.decide(distribution.take(rows), first_row + rows.start)) for rows in chunks)
-        return gather(decided, blank_decision(len(distribution), self.legal.n_labels, self.runner_up))
+        return gather(decided, self._blank(len(distribution)))
 
     @cached_property
     def _enumeration(self) -> Enumeration:

@@ -10,6 +10,7 @@ from labelcost.costs import CostLike, Rules
 from labelcost.costs.labels import names_of
 from labelcost.decision.decider import Decider, prepare
 from labelcost.decision.distributions import Marginals
+from labelcost.decision.policy import Policy
 from labelcost.decision.result import Decision, gather
 from labelcost.errors import InputError
 from labelcost.threads import one_blas_thread, row_chunks
@@ -49,7 +50,8 @@ def decide(
     """
     table = _table(probabilities)
     names = names_of(probabilities, table.shape[1], label_names)
-    decider = Decider(*prepare(cost, rules, names), runner_up)
+    bound, rules = prepare(cost, rules, names)
+    decider = Decider(bound, rules, runner_up, policy=Policy.unaided(bound))
 
     def chunk(rows: slice) -> tuple[slice, Decision]:
         checked = check_probabilities(table[rows], names, rows.start)

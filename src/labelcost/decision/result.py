@@ -26,6 +26,8 @@ class Decision:
         On request, the next cheapest legal set. Where only one set is legal, it repeats that one.
     runner_up_extra_cost : ndarray of shape (n,) or None
         What the runner-up adds to the expected cost, which is infinite where there is none.
+    review : ndarray of shape (n,) or None
+        If the cost file has ``[review]``, whether the row is cheaper to hand to a person.
 
     Examples
     --------
@@ -40,6 +42,7 @@ class Decision:
     exact: Array
     runner_up: Array | None = None
     runner_up_extra_cost: Array | None = None
+    review: Array | None = None
 
 
 def blank_decision(n_rows: int, n_labels: int, runner_up: bool) -> Decision:

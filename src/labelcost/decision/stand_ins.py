@@ -52,7 +52,7 @@ def priced(cost: Cost, stand_ins: StandIns) -> Cost:
     if str(cost) not in stand_ins:
         raise InputError(
             f"{cost} is a cost of a whole table, so its thresholds must be learnt from labelled rows. "
-            f'Train with the cost "{cost}", or decide for "f1".'
+            f'Train with the cost "{cost}", for another model\'s scores with --method calibrate, or decide for "f1".'
         )
     return stand_ins[str(cost)]
 

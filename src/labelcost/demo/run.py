@@ -23,7 +23,7 @@ def run_demo(folder: Path) -> dict[str, Any]:
         # The lightest method, since a first run must compile whatever it uses.
         tagger = Tagger(cost, estimator=get_method("br").build(C=1.0), random_state=0)
         pipeline = tagger.fit(folder / "tickets.csv", labels="tags").pipeline
-        results[name] = assess(pipeline, Request(folder / "last-month.csv"), for_report=True)
+        results[name] = assess(pipeline, Request(folder / "last-month.csv"), with_previews=True)
     save(tagger, folder / "demo.lcm")
 
     blind, aware = results.values()

@@ -10,8 +10,30 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs import Cost
+from labelcost.costs.goals import Goals
 from labelcost.costs.labels import with_unknown
+from labelcost.decision.rates import rate_of
 from labelcost.evaluation.metrics import Confusion, criteria
+from labelcost.io.reasons import Reason
+
+_ROWS_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Insight:
+    """`reasons` for some rows by their number, the schema's `columns`, and how much each was `leant_on`."""
+
+    reasons: dict[int, list[Reason]]
+    columns: list[dict[str, Any]]
+    leant_on: list[dict[str, Any]]
+
+
+def costliest_rows(cost: Cost, Y: Array, predicted: Array, known: Array | None, weights: Array | None) -> Array:
+    """The first few of the rows that have a mistake, from the dearest down."""
+    wrong = predicted != Y if known is None else (predicted != Y) & known
+    mistakes = np.count_nonzero(wrong, axis=1) * (True if weights is None else weights > 0)
+    order = np.lexsort((-mistakes, -cost.of_a_row.of_pairs(Y, predicted, known)))
+    return order[mistakes[order] > 0][:_ROWS_SHOWN]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +42,7 @@ class Assessment:
 
     Labels that training never saw come last. They have no column in `probabilities`. `known` (n, K) masks the cells
     that count, and `Y` is 0 in the others. `by` gives each row a value, for each of which the summary has the cost.
+    A row that is `reviewed` costs the price of review in place of its mistakes. All other figures are the model's own.
     """
 
     Y: Array
@@ -33,6 +56,27 @@ class Assessment:
     previews: Sequence[str] = ()
     known: Array | None = None
     by: Sequence[str] | None = None
+    expected_cost: Array | None = None
+    reviewed: Array | None = None
+    insight: Insight | None = None
+
+    @cached_property
+    def row_costs(self) -> Array:
+        return self.cost.of_a_row.of_pairs(self.Y, self.predicted, self.known)
+
+    @property
+    def review_price(self) -> float:
+        return self.cost.review.price if self.cost.review else 0.0
+
+    @cached_property
+    def savings(self) -> Array | None:
+        """What review takes off each row's cost."""
+        return None if self.reviewed is None else self.reviewed * (self.row_costs - self.review_price)
+
+    @cached_property
+    def bill(self) -> float:
+        """The mean cost, with any review."""
+        return self.cost_of(self.predicted) - self._saved(slice(None))
 
     def cost_of(self, predicted: Array) -> float:
         return self.cost.mean_by_weights(self.Y, predicted, self.known)(self.weights)
@@ -71,13 +115,40 @@ class Assessment:
             "rows": len(self.Y),
             "unknown": 0 if self.known is None else int(self.known.size - np.count_nonzero(self.known)),
             "cost_name": str(self.cost),
-            "cost": self.cost_of(self.predicted),
+            "cost": self.bill,
             "constant_cost": self.cost_of(self.constant_answers),
             "constant_labels": self.names(self.constant),
             **criteria(with_unknown(self.Y, self.known), self.predicted, self.weights),
             "per_label": self._per_label(),
             **({} if self.by is None else {"by": self._by_value(self.by)}),
+            **({} if self.reviewed is None else {"review": self._review(self.reviewed)}),
+            **({"targets": self._targets(self.cost.goals)} if self.cost.goals and self.cost.goals.targets else {}),
         }
+
+    def _saved(self, rows: Array | slice) -> float:
+        """What review takes off the mean cost of these rows."""
+        if self.savings is None or not self.judged_weights[rows].any():
+            return 0.0
+        return float(np.average(self.savings[rows], weights=self.judged_weights[rows]))
+
+    def _review(self, reviewed: Array) -> dict[str, Any]:
+        return {
+            "price": self.review_price,
+            "rows": int(reviewed.sum()),
+            "share": float(np.average(reviewed, weights=self.weights)),
+            "cost_without": self.cost_of(self.predicted),
+            "saving": self._saved(slice(None)),
+        }
+
+    def _targets(self, goals: Goals) -> list[dict[str, Any]]:
+        weights, lines = np.ones(len(self.Y)) if self.weights is None else self.weights, []
+        for bound in goals.bind(tuple(self.label_names)):
+            target, rate = bound.target, rate_of(bound, self.Y, self.predicted, self.known, weights)
+            reached = 1 - rate.share if target.is_ceiling else rate.share
+            met = reached <= target.level if target.is_ceiling else reached >= target.level
+            figures = {"reached": reached, "met": met} if rate.n_trials else {"reached": None, "met": None}
+            lines.append({"label": target.label, "target": target.key, "level": target.level} | figures)
+        return lines
 
     def _by_value(self, by: Sequence[str]) -> list[dict[str, Any]]:
         rows_of: dict[str, list[int]] = {}
@@ -87,17 +158,17 @@ class Assessment:
             {
                 "value": value,
                 "rows": len(rows),
-                "cost": self._cost_in(np.array(rows), self.predicted),
+                "cost": self._cost_in(np.array(rows), self.predicted, self._saved(np.array(rows))),
                 "constant_cost": self._cost_in(np.array(rows), self.constant_answers),
             }
             for value, rows in sorted(rows_of.items(), key=lambda item: _natural_order(item[0]))
         ]
 
-    def _cost_in(self, rows: Array, predicted: Array) -> float | None:
+    def _cost_in(self, rows: Array, predicted: Array, saved: float = 0.0) -> float | None:
         weights, known = self.judged_weights[rows], None if self.known is None else self.known[rows]
         if not weights.any():
             return None
-        return self.cost.for_rows(rows).mean_by_weights(self.Y[rows], predicted[rows], known)(weights)
+        return self.cost.for_rows(rows).mean_by_weights(self.Y[rows], predicted[rows], known)(weights) - saved
 
     def _per_label(self) -> list[dict[str, Any]]:
         counts = Confusion.by_label(self.Y, self.counted)

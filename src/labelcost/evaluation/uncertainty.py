@@ -13,16 +13,21 @@ _RESAMPLES, _ROWS_TO_DRAW = (200, 1000), 50_000_000
 
 
 def bootstrap_interval(
-    cost: Cost, Y: Array, predicted: Array, weights: Array | None = None, known: Array | None = None
+    cost: Cost,
+    Y: Array,
+    predicted: Array,
+    weights: Array | None = None,
+    known: Array | None = None,
+    saved: Array | None = None,
 ) -> tuple[float, float]:
-    """The 95% percentile interval of the mean cost, over resamples of the rows."""
+    """The 95% percentile interval of the mean cost, less what is `saved` on each row, over resamples of the rows."""
     n_rows, rng = len(Y), np.random.default_rng(0)
     mean, means = cost.mean_by_weights(Y, predicted, known), []
     judged = (1.0 if weights is None else weights) * (1.0 if known is None else cost.judged_rows(known))
     for _ in range(int(np.clip(_ROWS_TO_DRAW // n_rows, *_RESAMPLES))):
         drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) * judged
         if drawn.any():
-            means.append(mean(drawn))
+            means.append(mean(drawn) - (0 if saved is None else np.average(saved, weights=drawn)))
     low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 

@@ -48,6 +48,7 @@ class Batch:
     labels: Labels | None
     weights: Array | None
     values: Values
+    schema: Schema
 
 
 def read_batches(schema: Schema, request: Request, n_jobs: int | None = None) -> Iterator[Batch]:
@@ -77,6 +78,7 @@ def read_batches(schema: Schema, request: Request, n_jobs: int | None = None) ->
             read_labels(chunk) if read_labels else None,
             chunk.weights,
             values,
+            schema,
         )
         n_rows += len(chunk.places)
     if not n_rows and table.name != FRAME:

@@ -14,6 +14,7 @@ from labelcost.arrays import Array
 from labelcost.errors import InputError
 from labelcost.io.files import replacing
 from labelcost.io.ids import id_series, id_text
+from labelcost.io.reasons import Reason, explanation_text, explanation_type
 from labelcost.io.spreadsheet import csv_bytes
 
 if TYPE_CHECKING:
@@ -34,6 +35,10 @@ class Answers:
     expected_cost: list[float] | None = None
     runner_up: list[list[str] | None] | None = None
     runner_up_extra_cost: list[float | None] | None = None
+    review: list[bool] | None = None
+    explanation: list[list[Reason]] | None = None
+    given: list[list[str]] | None = None  # With `saving`, these rows are an audit, and `labels` its suggestions.
+    saving: list[float] | None = None
 
 
 def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = False) -> int:
@@ -60,7 +65,10 @@ def answer_frame(chunk: Answers) -> "pl.DataFrame":
 
     columns = _columns(chunk, ids=id_series)
     types: dict[str, Any] = {name: getattr(values, "dtype", pl.Float64) for name, values in columns.items()}
-    types |= dict.fromkeys(("labels",) if chunk.runner_up is None else ("labels", "runner_up"), pl.List(pl.String))
+    sets = ("labels",) if chunk.runner_up is None else ("labels", "runner_up")
+    types |= dict.fromkeys(sets if chunk.given is None else ("given", "suggested"), pl.List(pl.String))
+    types |= {} if chunk.review is None else {"review": pl.Boolean}
+    types |= {} if chunk.explanation is None else {"explanation": explanation_type()}
     return pl.DataFrame(columns, schema=types)
 
 
@@ -89,11 +97,17 @@ def _columns(
     flat: bool = True,
 ) -> dict[str, Any]:
     columns: dict[str, list[Any]] = {"labels": list(map(label_set, chunk.labels))}
+    if chunk.given is not None and chunk.saving is not None:
+        columns = {"given": list(map(label_set, chunk.given)), "suggested": columns["labels"], "saving": chunk.saving}
+    if chunk.review is not None:
+        columns["review"] = chunk.review
     if chunk.expected_cost is not None:
         columns["expected_cost"] = chunk.expected_cost
     if chunk.runner_up is not None and chunk.runner_up_extra_cost is not None:
         columns["runner_up"] = [None if names is None else label_set(names) for names in chunk.runner_up]
         columns["runner_up_extra_cost"] = chunk.runner_up_extra_cost
+    if chunk.explanation is not None:
+        columns["explanation"] = chunk.explanation
     if chunk.probabilities is not None:
         rounded = chunk.probabilities.astype(float).round(6)
         if flat:
@@ -114,6 +128,10 @@ def _write_csv(chunks: Iterable[Answers], file: BinaryIO, separator: str = ",") 
         barred = any("|" in name for name in chunk.label_names)
         label_set = partial(json.dumps, ensure_ascii=False) if barred else "|".join
         columns = _columns(chunk, label_set, lambda values: list(map(id_text, values)))
+        if chunk.review is not None:
+            columns["review"] = list(map(json.dumps, chunk.review))
+        if chunk.explanation is not None:
+            columns["explanation"] = list(map(explanation_text, chunk.explanation))
         if number == 0:
             file.write(csv_bytes([columns], separator))
         file.write(csv_bytes(zip(*columns.values(), strict=True), separator))

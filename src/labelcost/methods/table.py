@@ -52,15 +52,19 @@ METHODS = {
     "faie": Method("FaIE", "FaIE", _C_OF_A_TREE),
     "codes": Method("ErrorCorrectingCode", "Codes", _C_OF_A_TREE),
 }
+# `METHODS` learn from features. One more takes another model's scores.
+EVERY_METHOD = METHODS | {"calibrate": Method("Calibrator", "Calibrate", refits_for_cost=False)}
 
 
 def get_method(name: str) -> Method:
-    if name.strip().lower() not in METHODS:
-        raise InputError(f'unknown method "{name}".{suggestion(name, METHODS)}')
-    return METHODS[name.strip().lower()]
+    if name.strip().lower() not in EVERY_METHOD:
+        raise InputError(f'unknown method "{name}".{suggestion(name, EVERY_METHOD)}')
+    return EVERY_METHOD[name.strip().lower()]
 
 
 def method_name(class_name: str, params: Mapping[str, Any]) -> str:
-    named = [name for name, method in METHODS.items() if method.class_name == class_name]
-    fits = (name for name in named if all(params.get(key) == value for key, value in METHODS[name].settings.items()))
+    named = [name for name, method in EVERY_METHOD.items() if method.class_name == class_name]
+    fits = (
+        name for name in named if all(params.get(key) == value for key, value in EVERY_METHOD[name].settings.items())
+    )
     return next(fits, named[0])

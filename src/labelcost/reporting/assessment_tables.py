@@ -1,9 +1,12 @@
 """An assessment's summary as tables, for the terminal and the report alike."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from labelcost.evaluation.metrics import SCORES, TITLES
 from labelcost.reporting.text_table import TextTable, figure
+
+_MET = {True: "yes", False: "NO", None: "no case"}
 
 
 def criteria_table(summary: dict[str, Any]) -> TextTable:
@@ -38,3 +41,33 @@ def by_table(summary: dict[str, Any], column: str = "part") -> TextTable:
         for part in summary["by"]
     ]
     return TextTable("", [column, "rows", "cost", "best constant"], rows)
+
+
+def target_table(targets: Sequence[dict[str, Any]]) -> TextTable:
+    """Targets as new rows met them."""
+    rows = [
+        [*_target(each), "-" if each["met"] is None else f"{each['reached']:.3f}", _MET[each["met"]]]
+        for each in targets
+    ]
+    return TextTable("", ["label", "target", "reached", "met"], rows, text_columns=2)
+
+
+def priced_target_table(findings: dict[str, Any]) -> TextTable:
+    """Targets as training turned them into prices."""
+    rows = [
+        [
+            *_target(each),
+            f"{each['priced'].replace('_', ' ')} {each['usual_price']:.3g}"
+            + (f" -> {each['price']:.3g}" if each["price"] > each["usual_price"] else ", unchanged"),
+            f"{each['reached']:.3f}",
+            f"{each['bound']:.3f}",
+            figure(each["added_cost"], findings["cost"]),
+        ]
+        for each in findings["targets"]
+    ]
+    title = f"Targets on {findings['rows']:,} held-out rows, together at confidence {findings['confidence']:g}"
+    return TextTable(title, ["label", "target", "price", "reached", "at worst", "adds to cost"], rows, text_columns=3)
+
+
+def _target(line: dict[str, Any]) -> list[str]:
+    return ["(all)" if line["label"] is None else line["label"], f"{line['target']} = {line['level']:g}"]

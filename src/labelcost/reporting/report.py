@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.evaluation.assessment import Assessment
+from labelcost.arrays import Array
+from labelcost.evaluation.assessment import Assessment, Insight, costliest_rows
 from labelcost.evaluation.metrics import cost_title
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
 from labelcost.io.files import PathLike, replacing
-from labelcost.reporting.assessment_tables import by_table, costliest_labels, criteria_table, label_table
-from labelcost.reporting.pages import COLOURS, as_svg, new_chart, render
+from labelcost.io.reasons import reason_text
+from labelcost.reporting.assessment_tables import by_table, costliest_labels, criteria_table, label_table, target_table
+from labelcost.reporting.charts import calibration_chart, label_charts, review_chart
+from labelcost.reporting.pages import render
 
 _BILL_LINES = 12
-_ROWS_SHOWN = 15
+_COLUMNS_SHOWN = 12
 
 
 def write_report(assessment: Assessment, path: PathLike, model_name: str, data_name: str) -> None:
@@ -32,10 +35,14 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         answers=_answers(assessment),
         bill=_bill(summary),
         calibration=calibration,
-        calibration_chart=calibration and _calibration_chart(calibration),
+        calibration_chart=calibration and calibration_chart(calibration),
+        label_charts=label_charts(assessment),
+        review_chart=review_chart(assessment),
+        columns=assessment.insight and _columns(assessment.insight),
         costliest=_costliest_rows(assessment),
         criteria_table=criteria_table(summary),
         label_table=label_table(summary),
+        target_table=target_table(summary["targets"]) if "targets" in summary else None,
         by_table=by_table(summary) if "by" in summary else None,
     )
     with replacing(path) as file:
@@ -43,22 +50,20 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
 
 
 def _answers(assessment: Assessment) -> list[dict[str, Any]]:
+    def line(name: str, predicted: Array, saved: Array | None = None) -> dict[str, Any]:
+        interval = bootstrap_interval(
+            assessment.cost, assessment.Y, predicted, assessment.weights, assessment.known, saved
+        )
+        cost = assessment.cost_of(predicted) if saved is None else assessment.bill
+        return {"name": name, "cost": cost, "interval": interval}
+
     rivals = {
         "This model": assessment.predicted,
         "Threshold of 0.5": assessment.threshold_answers,
         "Best constant": assessment.constant_answers,
     }
-    return [
-        {
-            "name": name,
-            "cost": assessment.cost_of(predicted),
-            "interval": bootstrap_interval(
-                assessment.cost, assessment.Y, predicted, assessment.weights, assessment.known
-            ),
-        }
-        for name, predicted in rivals.items()
-        if predicted is not None
-    ]
+    lines = [] if assessment.savings is None else [line("With review", assessment.predicted, assessment.savings)]
+    return lines + [line(name, predicted) for name, predicted in rivals.items() if predicted is not None]
 
 
 def _bill(summary: dict[str, Any]) -> list[dict[str, Any]]:
@@ -71,10 +76,8 @@ def _bill(summary: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _costliest_rows(assessment: Assessment) -> list[dict[str, Any]]:
-    Y, predicted = assessment.Y, assessment.counted
-    mistakes = np.count_nonzero(predicted != Y, axis=1) * (assessment.judged_weights > 0)
-    costs = assessment.cost.of_a_row.of_pairs(Y, predicted, assessment.known)
-    order = np.lexsort((-mistakes, -costs))
+    Y, predicted, costs = assessment.Y, assessment.counted, assessment.row_costs
+    reasons = assessment.insight.reasons if assessment.insight else {}
     return [
         {
             "name": assessment.row_names[row] if assessment.row_names else row + 1,
@@ -83,16 +86,16 @@ def _costliest_rows(assessment: Assessment) -> list[dict[str, Any]]:
             "missed": assessment.names(Y[row] > predicted[row]),
             "false_alarms": assessment.names(Y[row] < predicted[row]),
             "right": assessment.names(Y[row] & predicted[row]),
+            "reviewed": assessment.reviewed is not None and assessment.reviewed[row],
+            "reasons": list(map(reason_text, reasons.get(row, []))),
         }
-        for row in order[mistakes[order] > 0][:_ROWS_SHOWN]
+        for row in costliest_rows(assessment.cost, Y, predicted, assessment.known, assessment.judged_weights).tolist()
     ]
 
 
-def _calibration_chart(calibration: Calibration) -> bytes:
-    axes = new_chart(4.4, 3.4)
-    axes.plot([0, 1], [0, 1], color="#8a929c", linestyle="--", linewidth=1)
-    axes.plot(calibration.stated, calibration.observed, color=COLOURS[0], linewidth=1.2)
-    sizes = 12 + 130 * np.sqrt(calibration.counts / calibration.counts.max())
-    axes.scatter(calibration.stated, calibration.observed, sizes, color=COLOURS[0])
-    axes.set(xlabel="stated probability", ylabel="share that came true")
-    return as_svg(axes)
+def _columns(insight: Insight) -> dict[str, Any]:
+    roles = {column["name"]: column["role"] for column in insight.columns}
+    leant_on = [column | {"role": roles.get(column["name"], "number")} for column in insight.leant_on]
+    unread = [name for name, role in roles.items() if role in ("id", "ignore")]
+    n_read = len(leant_on) or sum(column["features"] > 0 for column in insight.columns)
+    return {"read": n_read, "leant_on": leant_on[:_COLUMNS_SHOWN], "unread": unread}

@@ -35,6 +35,7 @@ _MODULES = (
     "methods.embedding.regressors",
     "methods.powerset.models",
     "methods.neighbours.model",
+    "methods.auto.calibrated",
 )
 
 

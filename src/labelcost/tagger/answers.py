@@ -10,13 +10,15 @@ from labelcost.arrays import Array
 from labelcost.columns.probabilities import read_probabilities
 from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.decision import Decision, decide
-from labelcost.decision.result import blank_decision
 from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
+from labelcost.features.occlusion import Rows
 from labelcost.io.answers import Answers
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
+from labelcost.methods.base.predictor import Predictor
 from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.reasons import explain
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,13 @@ class Extras:
     probabilities: bool = False
     expected_cost: bool = False
     runner_up: bool = False
+    explain: bool = False
 
-    def no_answers(self, names: Sequence[str]) -> Answers:
+    def no_answers(self, predictor: Predictor, cost: CostLike | None, rules: Rules | None) -> Answers:
         """The columns, for a table of no rows."""
-        columns = _columns(blank_decision(0, len(names), self.runner_up), names, self)
+        names = predictor.label_names
+        columns = _columns(predictor.decider(cost, rules, self.runner_up).blank(0), names, self)
+        columns |= {"explanation": []} if self.explain else {}
         probabilities = np.zeros((0, len(names))) if self.probabilities else None
         return Answers({}, np.arange(0), names, probabilities=probabilities, **columns)
 
@@ -46,18 +51,20 @@ def predict_answers(
     cost = None if cost is None else get_cost(cost).bind(names)
     if extras != Extras() and not predictor.has_probabilities:
         raise InputError(
-            f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost or runner-up. "
+            f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost, runner-up or reason. "
             "Leave out those options, or train with --method auto, pcc or br."
         )
     # Prices and bans by row are for the whole table.
     by_row = (cost is not None and cost.n_rows is not None) or getattr(rules, "banned", None) is not None
     for batch in pipeline.batches(replace(request, in_one_batch=by_row), n_jobs):
-        if extras.expected_cost or extras.runner_up:
+        if extras.expected_cost or extras.runner_up or (cost or predictor.cost).review:
             columns = _columns(predictor.decide(batch.X, cost, rules, extras.runner_up, n_jobs), names, extras)
         else:
-            columns = {"labels": _label_lists(predictor.predict(batch.X, cost, rules, n_jobs), names)}
+            columns = {"labels": label_lists(predictor.predict(batch.X, cost, rules, n_jobs), names)}
         if extras.probabilities:
             columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs)
+        if extras.explain:
+            columns["explanation"] = explain(predictor, Rows.of(batch), cost, rules, n_jobs)
         yield Answers(batch.ids, batch.row_numbers, names, **columns)
 
 
@@ -73,7 +80,7 @@ def decide_answers(path: PathLike, options: ReadOptions, cost: CostLike, extras:
         warn(f"{searched:,} answers were found by search, and are not sure to be the very cheapest.")
 
 
-def _label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
+def label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
     lists: list[list[str]] = [[] for _ in range(len(labels))]
     for row, column in zip(*(side.tolist() for side in np.nonzero(labels)), strict=True):
         lists[row].append(names[column])
@@ -81,12 +88,14 @@ def _label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
 
 
 def _columns(decision: Decision, names: Sequence[str], extras: Extras) -> dict[str, Any]:
-    columns: dict[str, Any] = {"labels": _label_lists(decision.labels, names)}
+    columns: dict[str, Any] = {"labels": label_lists(decision.labels, names)}
+    if decision.review is not None:
+        columns["review"] = decision.review.tolist()
     if extras.expected_cost:
         columns["expected_cost"] = _rounded(decision.expected_cost)
     if decision.runner_up is not None and decision.runner_up_extra_cost is not None:
         extra_costs = columns["runner_up_extra_cost"] = _rounded(decision.runner_up_extra_cost)
-        sets = zip(_label_lists(decision.runner_up, names), extra_costs, strict=True)
+        sets = zip(label_lists(decision.runner_up, names), extra_costs, strict=True)
         columns["runner_up"] = [None if extra_cost is None else labels for labels, extra_cost in sets]
     return columns
 

@@ -5,15 +5,18 @@ from itertools import compress
 
 import numpy as np
 
-from labelcost.columns.labels import UNKNOWN
+from labelcost.arrays import Array
+from labelcost.columns.labels import UNKNOWN, Labels
 from labelcost.costs import Cost, CostLike, get_cost
 from labelcost.costs.labels import with_unknown
 from labelcost.decision import best_constant
 from labelcost.errors import warn
-from labelcost.evaluation.assessment import Assessment
+from labelcost.evaluation.assessment import Assessment, costliest_rows
 from labelcost.features.batches import Request, read_parts
+from labelcost.features.occlusion import Rows
 from labelcost.io.sources import source_name
 from labelcost.methods.base.predictor import Predictor
+from labelcost.tagger.exhibits import Exhibits
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.truth import Truth
 
@@ -24,24 +27,31 @@ def assess(
     cost: CostLike | None = None,
     n_jobs: int | None = None,
     for_report: bool = False,
+    with_previews: bool = False,
 ) -> Assessment:
     predictor, data = pipeline.predictor, source_name(request.source)
     other = None if cost is None else get_cost(cost).bind(predictor.label_names)
     scored, decided = other or predictor.cost, _cost_to_decide_for(predictor, other)
     request = replace(request, with_labels=True)
     parts = None if request.by is None else read_parts(pipeline.schema_for(request), request)
-    truth, predicted, probabilities = Truth(data, for_report), [], []
+    truth, exhibits = Truth(data, for_report or with_previews), Exhibits()
+    predicted, decisions, probabilities = [], [], []
     for batch in pipeline.batches(request, n_jobs):
-        X = batch.X[truth.add(batch)]
-        predicted.append(predictor.predict(X, cost=decided, n_jobs=n_jobs))
+        kept = truth.add(batch)
+        X = batch.X[kept]
+        if scored.review or (for_report and predictor.has_probabilities):
+            decisions.append(predictor.decide(X, decided, n_jobs=n_jobs))
+        predicted.append(decisions[-1].labels if decisions else predictor.predict(X, decided, n_jobs=n_jobs))
         if for_report and predictor.has_probabilities:
             probabilities.append(predictor.predict_proba(X, n_jobs=n_jobs).astype(np.float32))
+        if for_report and len(kept) and batch.labels:
+            exhibits.add(Rows.of(batch).take(kept), _costliest(scored, batch.labels.take(kept), predicted[-1]))
     truth.check(pipeline.schema.fingerprints if pipeline.schema else None)
 
     cells, weights, widening = truth.cells(), truth.weights(), (0, len(truth.unseen))
     Y, known = np.maximum(cells, 0), None if cells.min() > UNKNOWN else cells != UNKNOWN
     own, rules = with_unknown(Y, known)[:, : len(pipeline.label_names)], (decided and decided.rules) or predictor.rules
-    return Assessment(
+    assessment = Assessment(
         Y,
         np.pad(np.vstack(predicted).astype(np.int8), ((0, 0), widening)),
         np.pad(best_constant(own, replace(scored, rules=None), rules, weights).astype(np.int8), widening),
@@ -53,7 +63,21 @@ def assess(
         previews=truth.previews,
         known=known,
         by=parts and list(compress(parts, np.concatenate(truth.counted))),
+        expected_cost=np.concatenate([each.expected_cost for each in decisions]) if decisions else None,
+        reviewed=np.concatenate([np.asarray(each.review) for each in decisions]) if scored.review else None,
     )
+    if not for_report or scored.n_rows:
+        return assessment
+    shown = costliest_rows(assessment.cost, Y, assessment.predicted, known, weights)
+    return replace(assessment, insight=exhibits.insight(predictor, shown, decided, n_jobs))
+
+
+def _costliest(cost: Cost, labels: Labels, predicted: Array) -> Array:
+    if cost.n_rows:
+        return np.arange(0)
+    Y, new = np.column_stack([labels.true, *labels.unseen.values()]), ((0, 0), (0, len(labels.unseen)))
+    known = np.pad(labels.known, new, constant_values=True)
+    return costliest_rows(cost.extended(list(labels.unseen)), Y, np.pad(predicted, new), known, None)
 
 
 def _cost_to_decide_for(predictor: Predictor, cost: Cost | None) -> Cost | None:

@@ -1,5 +1,6 @@
 """An honest estimate of a model's cost, from rows that it was not trained on."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -58,9 +59,11 @@ class Estimate:
         """Train afresh, features and all, without the held-out rows."""
         assert self.rows is not None
         train, held = map(self._examples.take, self.rows)
-        twin = train_pipeline(clone(estimator), train)
+        own = estimator.predictor_  # Fewer rows may not certify its targets, so the twin borrows their prices.
+        twin = train_pipeline(clone(estimator).set_params(cost=replace(own.cost, goals=None)), train)
         assert twin.schema is not None
-        predicted = twin.predictor.predict(twin.schema.encode(held.values, estimator.n_jobs), n_jobs=estimator.n_jobs)
+        predictor = replace(twin.predictor, cost=own.cost, policy=own.policy)
+        predicted = predictor.predict(twin.schema.encode(held.values, estimator.n_jobs), n_jobs=estimator.n_jobs)
         cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
         return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)
 

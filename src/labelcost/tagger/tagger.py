@@ -14,7 +14,6 @@ from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
 from labelcost.features.embedding import Embedder
 from labelcost.features.pretrained import encoder_settings
-from labelcost.features.reading import read_training
 from labelcost.io.answers import Answers, answer_frame
 from labelcost.io.files import PathLike, check_writable
 from labelcost.io.label_spec import LabelSpec
@@ -28,6 +27,7 @@ from labelcost.tagger.answers import Extras, predict_answers
 from labelcost.tagger.assess import assess
 from labelcost.tagger.holdout import Estimate, with_estimate
 from labelcost.tagger.pipeline import Pipeline
+from labelcost.tagger.scores import read_for
 from labelcost.tagger.training import embedded_for, train_pipeline
 
 if TYPE_CHECKING:
@@ -138,7 +138,9 @@ class Tagger(BaseEstimator):
         estimator = self._new_estimator()
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
         embedder = Embedder(self.encoder, self.image_encoder, self.fine_tune, estimator.n_jobs, estimator.verbose)
-        examples = embedded_for(estimator, read_training(table, labels, ReadOptions(**reading), group, time), embedder)
+        examples = embedded_for(
+            estimator, read_for(estimator, table, labels, ReadOptions(**reading), group, time), embedder
+        )
         for note in examples.notes:
             warn(note)
         estimate = None if time is None else Estimate(examples, None, seed=0)
@@ -185,6 +187,7 @@ class Tagger(BaseEstimator):
         *,
         runner_up: bool = False,
         probabilities: bool = False,
+        explain: bool = False,
         **reading: Any,
     ) -> "pl.DataFrame":
         """What `labelcost predict` writes, as a polars frame.
@@ -197,17 +200,22 @@ class Tagger(BaseEstimator):
             Whether to add `runner_up`, the next cheapest legal set, and `runner_up_extra_cost`.
         probabilities : bool
             Whether to add a column `p_LABEL` for each label.
+        explain : bool
+            Whether to add `explanation`: for each label and the nearest one left out, its `probability`, where it
+            `changes_at`, any `rule` that holds it, and the words or columns `because` of which it is so likely.
 
         Returns
         -------
         polars.DataFrame
-            The id columns or else `row`, `labels`, and `expected_cost` if the method has probabilities.
+            The id columns or else `row`, `labels`, `review` if the cost file has one, and `expected_cost` if the
+            method has probabilities.
         """
         import polars as pl
 
-        extras = Extras(probabilities, self.pipeline.predictor.has_probabilities, runner_up)
-        chunks = list(self._answers(table, reading, extras, cost, rules)) or [extras.no_answers(self.label_names_)]
-        return pl.concat(map(answer_frame, chunks))
+        predictor = self.pipeline.predictor
+        extras = Extras(probabilities, predictor.has_probabilities, runner_up, explain)
+        chunks = list(self._answers(table, reading, extras, cost, rules)) or [extras.no_answers(predictor, cost, rules)]
+        return pl.concat(map(answer_frame, chunks), how="vertical_relaxed")
 
     def evaluate(
         self,
@@ -255,7 +263,7 @@ class Tagger(BaseEstimator):
             As for `evaluate`.
         """
         assessment = assess(self.pipeline, Request(table, ReadOptions(**reading), labels=labels), n_jobs=self._n_jobs)
-        return -assessment.cost_of(assessment.predicted)
+        return -assessment.bill
 
     @property
     def label_names_(self) -> list[str]:

@@ -8,6 +8,7 @@ from labelcost.arrays import Array
 from labelcost.errors import InputError, listing, warn
 from labelcost.features.batches import Batch
 from labelcost.features.fingerprints import Fingerprints, row_hashes
+from labelcost.io.ids import id_text
 from labelcost.limits import MAX_LABELS
 
 
@@ -40,7 +41,7 @@ class Truth:
         self._hashes.append(row_hashes(batch.values)[rows])
         if self._describe_rows:
             ids = next(iter(batch.ids.values()), None)
-            self.row_names += [ids[row] if ids and ids[row] else f"row {batch.row_numbers[row]}" for row in rows]
+            self.row_names += [(ids and id_text(ids[row])) or f"row {batch.row_numbers[row]}" for row in rows]
             self.previews += [batch.preview[row] for row in rows]
         return rows
 

@@ -67,6 +67,10 @@ class Blend(DistributionModel, kind="models.blend"):
     def chunk_rows(self) -> int:
         return max(1, min(512, 2**24 // self.thresholds.size))
 
+    @property
+    def n_shares(self) -> int:
+        return int(self._forest.sets.shape[0])
+
     def describe(self) -> dict[str, Any]:
         weights = zip(self._all_members, self.stacker.second[:-N_CUES].mean(axis=1), strict=True)
         return {"members": [{"name": member.name, "weight": float(weight)} for member, weight in weights]}

@@ -18,6 +18,7 @@ from labelcost.methods.auto.members import Effort
 from labelcost.methods.auto.members.member import Fitted, Jobs, Lesson, Recipe, Views
 from labelcost.methods.auto.model import Blend
 from labelcost.methods.auto.weighing import weigh
+from labelcost.methods.base.held_out import HeldOutRows
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
 from labelcost.progress import meter
@@ -27,6 +28,7 @@ _FEW_ROWS = 5000  # Up to this many rows, more folds, trees and kernels are chea
 # Beyond these, more rows no longer change the stacker's weights or the estimate, and only take time and memory.
 _MOST_ROWS_TO_JUDGE, _MOST_CELLS_TO_JUDGE = 40_000, 13_000_000
 _MOST_ROWS_TO_PRICE, _MOST_ROWS_FOR_A_FUNCTION, _MOST_CELLS_TO_PRICE = 5000, 200, 500_000
+_TIMES_THE_ROWS_FOR_TARGETS = 8
 _DRAWN_SETS = 128
 
 
@@ -50,15 +52,19 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
 
     judged = slice(lesson.n_judged)
     held_out = HeldOut(probabilities, task.Y[judged], task.weights[judged], known_in(task.known, judged))
-    predictor = Predictor(model, task.cost, task.rules, every_stand_in(task.cost, held_out))
-    decider = Decider(task.cost, task.rules, stand_ins=predictor.stand_ins)
-    return predictor, _held_out_cost(task, model, decider, probabilities, teams[0][-1].shares), lesson.n_priced
+    stand_ins, shares = every_stand_in(task.cost, held_out), teams[0][-1].shares
+    kept = HeldOutRows.of(task, probabilities, shares)
+    predictor = Predictor(model, task.cost, task.rules, stand_ins, held_out=kept).certified()
+    if predictor.policy:
+        return predictor, predictor.policy.findings["cost"], predictor.policy.findings["rows"]
+    return predictor, _held_out_cost(task, model, predictor.decider(), probabilities, shares), lesson.n_priced
 
 
 def _lesson(task: Task, rows: Views, n_folds: int) -> Lesson:
     n_judged = min(task.n_rows, _MOST_ROWS_TO_JUDGE, _MOST_CELLS_TO_JUDGE // task.n_labels)
     most = _MOST_ROWS_FOR_A_FUNCTION if task.cost.kind is None else _MOST_ROWS_TO_PRICE
-    n_priced = min(n_judged, most, _MOST_CELLS_TO_PRICE // task.n_labels)
+    more = _TIMES_THE_ROWS_FOR_TARGETS if task.cost.goals else 1
+    n_priced = min(n_judged, most * more, _MOST_CELLS_TO_PRICE * more // task.n_labels)
     folds = task.folds(n_folds) if task.n_rows > 1 else [(np.arange(1), np.arange(1))]
     targets = completed = task.Y
     if task.known is not None:

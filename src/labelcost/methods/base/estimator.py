@@ -13,9 +13,11 @@ from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.costs.labels import names_of
 from labelcost.decision import Decision, prepare
 from labelcost.decision.stand_ins import needs_stand_in, priced, stand_ins_for
+from labelcost.decision.targets import certify, check_enough_rows
 from labelcost.errors import InputError
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.linear.learner import LinearLearner
+from labelcost.methods.base.held_out import trial_by_folds
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.merging import with_copies_together
 from labelcost.methods.base.model import Model
@@ -48,6 +50,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     _provenance = Provenance()
     # Whether `_fit` honours `task.known`. If not, rows with an unknown cell are left out before it.
     learns_from_known_cells = False
+    learns_from_scores = False
     # Asked for by default, so that groups which are routed to a splitter are no error here, and protect the model too.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
@@ -95,6 +98,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         units = units_of_groups(provenance.groups, len(Y))
         task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), provenance, known, units)
         task = usable_rows(task, type(self).__name__, self.learns_from_known_cells)
+        if cost.goals and not hasattr(self, "predict_proba"):
+            raise InputError(
+                f"targets and review need probabilities, and {type(self).__name__} has none. Use auto, pcc or br."
+            )
+        check_enough_rows(cost, task.Y)
         remark_on_labels(task)
         with one_blas_thread():
             is_built_in = getattr(self, "estimator", None) is None  # Another learner gets the rows as they were given.
@@ -190,12 +198,17 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _validates(self, task: Task) -> bool:
         """Whether anything is chosen on held-out rows. If not, the method takes its rows as they are given."""
         tuned = ("C", "n_rounds") if getattr(self, "estimator", None) is None else ("n_rounds",)
-        return needs_stand_in(task.cost) or any(str(getattr(self, name, None)) == "auto" for name in tuned)
+        is_priced = needs_stand_in(task.cost) or (task.cost.goals and task.cost.goals.need_labelled_rows)
+        return is_priced or any(str(getattr(self, name, None)) == "auto" for name in tuned)
 
     def _fit_predictor(self, task: Task) -> Predictor:
         stand_ins = stand_ins_for(task.cost, lambda: held_out_by_logistic_regression(task))
-        model = self._fit(replace(task, cost=priced(task.cost, stand_ins)) if stand_ins else task)
-        return Predictor(model, task.cost, task.rules, stand_ins)
+        learnt = replace(task, cost=replace(priced(task.cost, stand_ins), goals=None))
+        if task.cost.goals is None or not task.cost.goals.need_labelled_rows:
+            return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins)
+        policy = certify(task.cost, task.rules, stand_ins, trial_by_folds(learnt, self._fit))  # type: ignore[arg-type]
+        self.held_out_cost_, self.held_out_rows_ = policy.findings["cost"], policy.findings["rows"]
+        return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, policy)
 
     def _features(self, X: Any, reset: bool = False) -> Matrix:
         if not reset:

@@ -22,6 +22,11 @@ class Model(Part):
         """How many rows to predict at once."""
         return max(16, min(4096, 2**19 // self.n_labels))
 
+    @property
+    def n_shares(self) -> int | None:
+        """How many shares each of its `HeldOutRows` has, if it keeps any."""
+        return None
+
     def describe(self) -> dict[str, Any]:
         return {}
 
@@ -31,6 +36,10 @@ class DistributionModel(Model):
 
     def distribution(self, X: Matrix, cost: Cost | None = None) -> Distribution:
         """`cost` only hints at which sets are worth finding."""
+        raise NotImplementedError
+
+    def joined(self, probabilities: Array, shares: Matrix, cost: Cost | None) -> Distribution:
+        """The distribution of `HeldOutRows`, for a model that keeps them."""
         raise NotImplementedError
 
     def marginals(self, X: Matrix) -> Array:

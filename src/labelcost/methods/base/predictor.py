@@ -4,16 +4,20 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, CostLike, FormulaCost, Rules
-from labelcost.decision import Decider, Decision, Marginals, prepare
+from labelcost.decision import Decider, Decision, Distribution, Marginals, prepare
+from labelcost.decision.policy import Policy
 from labelcost.decision.result import gather
+from labelcost.decision.stand_ins import priced
+from labelcost.decision.targets import certify
 from labelcost.errors import InputError, warn
 from labelcost.learners.losses import sigmoid
+from labelcost.methods.base.held_out import HeldOutRows
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.model import DistributionModel, Model, Reduction
 from labelcost.parts import Part
@@ -27,16 +31,23 @@ class Predictor(Part, kind="models.predictor"):
     """A fitted `model`, with the bound `cost` that it was trained for and all its `rules`.
 
     `stand_ins` holds the prices that were learnt for costs that are not those of one row, by their names.
+    `policy` is what its cost's goals have become, and on `held_out` rows those of another cost can become one.
     """
 
     model: Model
     cost: Cost
     rules: Rules | None
     stand_ins: dict[str, FormulaCost]
+    policy: Policy | None = None
+    held_out: HeldOutRows | None = None
 
     def __post_init__(self) -> None:
         self.require(len(self.label_names) == self.model.n_labels > 0, "the labels do not match their names")
         self.require(all(cost.label_names == self.label_names for cost in self.stand_ins.values()), "stray prices")
+        tables = [self.policy.surcharges] if self.policy else []
+        tables += [self.held_out.labels] if self.held_out else []
+        self.require(all(table.shape[1] == self.model.n_labels for table in tables), "a part is for other labels")
+        self.require(self.held_out is None or self.model.n_shares == self.held_out.shares.shape[1], "stray rows")
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -56,7 +67,7 @@ class Predictor(Part, kind="models.predictor"):
         if not isinstance(self.model, Reduction):
             return self.decide(X, cost, rules, n_jobs=n_jobs).labels
         model, X = self.model, feature_matrix(X, self.n_features)
-        nearest_legal = self._own_decider if cost is None and rules is None else self._decider(cost, rules)
+        nearest_legal = self.decider(cost, rules)
         legal = nearest_legal.legal
         nearest_legal.check_rows(X.shape[0])
 
@@ -81,8 +92,7 @@ class Predictor(Part, kind="models.predictor"):
         n_jobs: int | None = None,
     ) -> Decision:
         model, X = self._distribution_model(), feature_matrix(X, self.n_features)
-        is_usual = cost is None and rules is None and not runner_up
-        decider = self._own_decider if is_usual else self._decider(cost, rules, runner_up)
+        decider = self.decider(cost, rules, runner_up)
 
         def chunk(rows: slice) -> tuple[slice, Decision]:
             return rows, decider.decide(model.distribution(_rows_of(X, rows), decider.cost), rows.start)
@@ -92,6 +102,19 @@ class Predictor(Part, kind="models.predictor"):
     def predict_proba(self, X: Matrix, n_jobs: int | None = None) -> Array:
         model, X = self._distribution_model(), feature_matrix(X, self.n_features)
         return self._stacked(lambda rows: model.marginals(_rows_of(X, rows)), X, n_jobs, np.float64)
+
+    def decider(self, cost: CostLike | None = None, rules: Rules | None = None, runner_up: bool = False) -> Decider:
+        is_usual = cost is None and rules is None and not runner_up
+        return self._own_decider if is_usual else self._decider(cost, rules, runner_up)
+
+    def distribution(self, X: Matrix, decider: Decider) -> Distribution:
+        """What the `decider` is given, for few enough rows to hold at once."""
+        with one_blas_thread():
+            return self._distribution_model().distribution(feature_matrix(X, self.n_features), decider.cost)
+
+    def certified(self) -> Self:
+        """With the policy for its own cost, from its held-out rows."""
+        return replace(self, policy=self._policy(self.cost, self.rules))
 
     @cached_property
     def _own_decider(self) -> Decider:
@@ -110,19 +133,38 @@ class Predictor(Part, kind="models.predictor"):
             saved = ", ".join(f"{rule} = {json.dumps(getattr(self.rules, rule), ensure_ascii=False)}" for rule in lost)
             warn(f"The new rules replace the model's own, which drops {saved}. To keep a rule, state it again.")
         if isinstance(self.model, Reduction):
+            if asked.goals:
+                self._distribution_model()
             if replace(asked, rules=None) != own:
                 raise InputError(
                     f'this model has learnt its cost, "{self.cost}", and cannot predict for another. '
                     "Train it again for the new cost, or use a method with probabilities, such as auto or pcc."
                 )
             asked = FormulaCost("hamming", label_names=self.label_names)
-        return Decider(asked, rules or self.rules, runner_up, self.stand_ins)
+        elif own.goals and not asked.goals:
+            warn("The new cost replaces the model's own, which drops its targets and review. To keep one, state it.")
+        rules = rules or self.rules
+        return Decider(asked, rules, runner_up, self.stand_ins, self._policy(asked, rules))
+
+    def _policy(self, cost: Cost, rules: Rules | None) -> Policy | None:
+        if cost.goals is None:
+            return None
+        # Bans by row are for the rows to predict, and say nothing of the held-out ones.
+        asked = replace(cost, rules=None), replace(rules or Rules(), banned=None)
+        if self.policy and asked == (replace(self.cost, rules=None), self.rules or Rules()):
+            return self.policy
+        if self.held_out is None:
+            return Policy.unaided(cost)
+        if (latest := self.__dict__.get("_latest")) is None or latest[0] != asked:  # Every batch asks the same.
+            trial = self.held_out.trial(self._distribution_model(), priced(cost, self.stand_ins))
+            latest = self.__dict__["_latest"] = asked, certify(*asked, self.stand_ins, trial)
+        return latest[1]
 
     def _distribution_model(self) -> DistributionModel:
         if not isinstance(self.model, DistributionModel):
             raise InputError(
-                "this method gives label sets only, with no probabilities, expected cost or runner-up. "
-                "For those, use a method such as auto or pcc."
+                "this method gives label sets only, with no probabilities, and so no expected cost, runner-up, "
+                "targets or review. For those, use a method such as auto or pcc."
             )
         return self.model
 

@@ -9,7 +9,7 @@ import labelcost
 from labelcost.costs import Prices
 from labelcost.errors import InputError
 from labelcost.methods.base.predictor import Predictor
-from labelcost.methods.table import METHODS, method_name
+from labelcost.methods.table import EVERY_METHOD, method_name
 from labelcost.parts import Part
 
 # Arrays that may hold strings, which a model file keeps as lists.
@@ -29,7 +29,7 @@ class EstimatorRecord(Part, kind="methods.estimator"):
     fitted: dict[str, Any]
 
     def __post_init__(self) -> None:
-        self.require(any(self.class_name == method.class_name for method in METHODS.values()), "unknown estimator")
+        self.require(any(self.class_name == each.class_name for each in EVERY_METHOD.values()), "unknown estimator")
         self.require(all(name.endswith("_") and name[0] != "_" for name in self.fitted), "a stray attribute")
         self.require("classes_" in self.fitted, "it has no classes")
 
@@ -49,6 +49,7 @@ class EstimatorRecord(Part, kind="methods.estimator"):
                 and isinstance(value, str | float | int | tuple)
             },
             **figures,
+            "targets": (self.predictor.policy and self.predictor.policy.findings.get("targets")) or None,
             **self.predictor.model.describe(),
         }
 

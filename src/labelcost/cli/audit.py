@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+from labelcost.cli import options
+from labelcost.cli.paths import check_data, check_output
+from labelcost.cli.predict import lines_option, output_option, report_written
+
+
+@click.command()
+@click.argument("data")
+@options.labels_option
+@output_option
+@click.option("--cost", default="f1", metavar="COST", help=f"{options.COST_HELP}  [default: f1]")
+@click.option(
+    "--effort", type=click.Choice(["fast", "normal", "best"]), default="fast", help="Of each fit.  [default: fast]"
+)
+@click.option("--group", metavar="COLUMN", help="Judge no row by others that agree with it in this column.")
+@options.seed_option
+@options.jobs_option
+@lines_option
+@options.reading_options(options.FOR_TRAINING)
+def audit(
+    data: str,
+    labels: str | None,
+    output: str | None,
+    cost: str,
+    effort: str,
+    group: str | None,
+    seed: int,
+    jobs: int,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """List the rows of DATA whose labels are most likely wrong, dearest first.
+
+    Each is judged by a model that did not learn from it, and comes with the best other label set.
+    """
+    from labelcost.costs import get_cost
+    from labelcost.features.batches import Request
+    from labelcost.io.answers import write_answers
+    from labelcost.io.options import ReadOptions
+    from labelcost.methods.auto.estimator import AutoClassifier
+    from labelcost.tagger.audit import audit_answers
+
+    check_data(data, "audit")
+    check_output(output, data, cost, labels)
+    estimator = AutoClassifier(cost=get_cost(cost), effort=effort, random_state=seed, n_jobs=jobs, verbose=True)
+    # Lazily, so that a name which cannot be written is refused before the work.
+    answers = map(audit_answers, [estimator], [Request(data, ReadOptions(**reading), labels=labels)], [group])
+    report_written(write_answers(answers, output, as_json), output)

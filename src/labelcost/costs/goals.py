@@ -1,0 +1,86 @@
+"""What a cost file asks for beside a small bill: targets that must hold, and rows for a person to decide."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from labelcost.costs.labels import LabelIndex, LabelNames
+from labelcost.costs.value import Value
+from labelcost.errors import InputError
+
+TARGETS = ("min_precision", "min_recall", "max_share")
+
+
+class BoundTarget(NamedTuple):
+    """A target with the `columns` of its labels."""
+
+    target: "Target"
+    columns: slice
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Target(Value, kind="costs.target"):
+    """The `key`, one of `TARGETS`, must reach its `level` for one `label`, or with None for all labels pooled."""
+
+    key: str
+    level: float
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        self.require(self.key in TARGETS, f'unknown target "{self.key}"')
+        self._set("level", _share(self.level, self.key + ("" if self.label is None else f" in [labels.{self.label}]")))
+
+    def __str__(self) -> str:
+        return f"{self.key} = {self.level:g} for {'all labels' if self.label is None else self.label}"
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.key == "max_share"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Review(Value, kind="costs.review"):
+    """A person decides a row, rightly, at this `price`, and can do so for at most `max_share` of the rows."""
+
+    price: float
+    max_share: float | None = None
+
+    def __post_init__(self) -> None:
+        if not _is_number(self.price) or not 0 <= self.price < 1e30:
+            raise InputError(f"price in [review] must be a number, 0 or more, not {self.price!r:.60}.")
+        if self.max_share is not None:
+            self._set("max_share", None if self.max_share == 1 else _share(self.max_share, "max_share in [review]"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Goals(Value, kind="costs.goals"):
+    """`confidence` is the chance that all the `targets` hold together on new rows. Any `review` goes beside them."""
+
+    targets: tuple[Target, ...] = ()
+    confidence: float = 0.9
+    review: Review | None = None
+
+    def __post_init__(self) -> None:
+        self._set("confidence", _share(self.confidence, "confidence"))
+
+    @property
+    def need_labelled_rows(self) -> bool:
+        return bool(self.targets or (self.review and self.review.max_share))
+
+    def bind(self, names: LabelNames) -> list[BoundTarget]:
+        index = LabelIndex(names)
+        found = [None if each.label is None else index.find(each.label, "[labels]") for each in self.targets]
+        spans = [slice(0, len(names)) if column is None else slice(column, column + 1) for column in found]
+        return list(map(BoundTarget, self.targets, spans))
+
+
+def _is_number(given: Any) -> bool:
+    return isinstance(given, int | float) and not isinstance(given, bool)
+
+
+def _share(given: Any, place: str) -> float:
+    if _is_number(given) and 0 < given < 1:
+        return float(given)
+    hint = ""
+    if _is_number(given) and 1 <= given <= 100:
+        hint = " No number of rows can show that it is always so." if given in (1, 100) else f" Write {given / 100:g}."
+    raise InputError(f"{place} must be a number between 0 and 1, such as 0.9, not {given!r:.60}.{hint}")

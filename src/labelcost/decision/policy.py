@@ -1,0 +1,65 @@
+"""Targets and a cap on review, once they have become prices."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import Cost, FormulaCost, Prices
+from labelcost.decision.result import Decision
+from labelcost.errors import InputError
+from labelcost.parts import Part
+
+
+@dataclass(frozen=True, eq=False)
+class Policy(Part, kind="decision.policy"):
+    """`surcharges` (2, K) are added to each label's miss and false alarm when deciding, and are no part of the bill.
+
+    A row goes to review if its expected cost is above `review_above`. `findings` are what held-out rows showed.
+    """
+
+    surcharges: Array
+    review_above: float | None
+    findings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.require_array("surcharges", np.float64, 2, None)
+        self.require((self.surcharges >= 0).all(), "a surcharge is negative")
+
+    @classmethod
+    def unaided(cls, cost: Cost) -> "Policy | None":
+        """The policy of a cost whose goals need no labelled rows."""
+        if cost.goals is None:
+            return None
+        if cost.goals.review is None or cost.goals.need_labelled_rows:
+            raise InputError(
+                "targets, and max_share in [review], must be turned into prices on labelled rows, and there are none "
+                "here. Train with this cost file; for another model's scores, with --method calibrate (lc.Calibrator)."
+            )
+        return cls(np.zeros((2, len(cost.label_names or ()))), float(cost.goals.review.price), {})
+
+    def deciding_cost(self, cost: Cost) -> Cost:
+        if not self.surcharges.any():
+            return cost
+        assert isinstance(cost, FormulaCost)
+        formula, weight = (cost.formula, price_weight(cost)) if cost.prices else (f"({cost.formula}) + prices", 1.0)
+        prices = Prices(*(np.vstack(cost.price_table) + self.surcharges / weight))
+        return replace(cost, formula=formula, prices=prices, goals=None)
+
+    def settle(self, decision: Decision, marginals: Array) -> Decision:
+        """The decision in the user's own prices, with the rows for review marked."""
+        miss, false_alarm = self.surcharges
+        charged = np.where(decision.labels, (1 - marginals) * false_alarm, marginals * miss).sum(axis=1)
+        expected = decision.expected_cost - charged
+        return replace(
+            decision, expected_cost=expected, review=None if self.review_above is None else expected > self.review_above
+        )
+
+
+def price_weight(cost: FormulaCost) -> float:
+    """By what the formula multiplies its prices."""
+    form = cost.affine_form(1) or cost.count_form(1)
+    if form is None or form.price_weight <= 0:
+        raise InputError(f'targets need a cost to which prices are added, such as "f1 + 0.1*prices", not "{cost}".')
+    return form.price_weight

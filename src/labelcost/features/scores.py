@@ -1,0 +1,70 @@
+"""Columns of another model's scores: which label each is for, and probabilities as log odds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labelcost.arrays import Array, Matrix
+from labelcost.errors import InputError, listing
+from labelcost.features.encoders import Encoder, described
+from labelcost.io.names import NameIndex
+from labelcost.provenance import Holds
+
+_SUREST = 750.0  # Just past the log odds of the smallest number that is not 0.
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Encoder, kind="features.score"):
+    """A score as it is, or its log odds if it `is_probability`, since 32 bits would round 0.99999999 to 1."""
+
+    role: ClassVar[str] = "number"
+    is_probability: bool
+
+    @property
+    def contents(self) -> list[tuple[Holds, int]]:
+        return [("raw", 1)]
+
+    def encode(self, values: Array) -> Matrix:
+        return (log_odds_of(values, f'the column "{self.name}"') if self.is_probability else values)[:, None]
+
+    def feature_names(self, values: Any) -> list[str]:
+        return [self.name]
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [described(self.name, "score", 1)]
+
+
+def score_columns(columns: Sequence[str], labels: Sequence[str]) -> Array:
+    """For each label, the number of the column `p_LABEL` or else `LABEL`, or -1."""
+    index = NameIndex(columns)
+    bare = [label.partition("_")[2] for label in labels]  # Labels may come from 0/1 columns such as true_a and true_b.
+    bare = bare if len({label.partition("_")[0] for label in labels}) == 1 and all(bare) else list(labels)
+    spellings = ((f"p_{label}", label, f"p_{short}", short) for label, short in zip(labels, bare, strict=True))
+    found = [next((column for name in own if (column := index.get(name)) is not None), -1) for own in spellings]
+    if max(found) < 0:
+        raise InputError(
+            f"calibrate needs a column of scores for each label, named like it or with p_ before, such as "
+            f'"p_{labels[0]}". The columns are {listing(name[:40] for name in columns)}.'
+        )
+    return np.array(found, np.int32)
+
+
+def are_probabilities(scores: Array) -> bool:
+    return not _outside(scores).any()
+
+
+def log_odds_of(probabilities: Array, place: str) -> Array:
+    if (outside := _outside(probabilities)).any():
+        raise InputError(
+            f"{place} held probabilities in training, and now has {probabilities[outside][0]:g}. "
+            "Give the same kind of score, or calibrate again."
+        )
+    with np.errstate(divide="ignore"):
+        sure = np.clip(probabilities, 0, 1, dtype=np.float64)
+        return np.clip(np.log(sure) - np.log1p(-sure), -_SUREST, 40)
+
+
+def _outside(scores: Array) -> Array:
+    return np.abs(scores - 0.5) > 0.5 + 1e-6

@@ -1,0 +1,97 @@
+"""Why the model answered as it did, found by asking the model itself about rows with something changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.costs import CostLike, Rules
+from labelcost.decision.tipping import Verdict, verdicts
+from labelcost.features.occlusion import Clue, Rows
+from labelcost.io.reasons import Cause, Reason
+from labelcost.methods.base.predictor import Predictor
+from labelcost.threads import row_chunks
+
+_CAUSES = 3
+_LEAST_EFFECT = 5e-5
+_MOST_TRIALS = 64  # A row with more clues is tried a run of them at a time, and then within the runs that mattered.
+_ROWS_AT_ONCE = 32
+_MOST_COLUMNS, _ROWS_FOR_ALL_COLUMNS, _ROWS_A_COLUMN = 2000, 16_000, 500
+
+
+def explain(
+    predictor: Predictor, rows: Rows, cost: CostLike | None, rules: Rules | None, n_jobs: int | None
+) -> list[list[Reason]]:
+    """For each row, a reason for each of its labels and for the nearest one that was left out."""
+    decider, explained = predictor.decider(cost, rules), []
+    for chunk in row_chunks(rows.X.shape[0], _ROWS_AT_ONCE):
+        some = rows.take(np.arange(chunk.start, chunk.stop))
+        found = verdicts(decider, predictor.distribution(some.X, decider), chunk.start)
+        for own, causes in zip(found, _causes(predictor, some, found, n_jobs), strict=True):
+            explained.append([_reason(*pair, predictor.label_names) for pair in zip(own, causes, strict=True)])
+    return explained
+
+
+def leaning(predictor: Predictor, rows: Rows, n_jobs: int | None) -> list[dict[str, Any]]:
+    """Each column's share in how far the outputs move when it is shuffled among the rows, largest first."""
+    names, rng = rows.columns[0], np.random.default_rng(0)
+    if len(names) > _MOST_COLUMNS:
+        return []
+    rows = rows.take(rng.permutation(rows.X.shape[0])[: min(_ROWS_A_COLUMN, _ROWS_FOR_ALL_COLUMNS // len(names))])
+    outputs: Any = predictor.predict_proba if predictor.has_probabilities else predictor.predict
+    usual, others = outputs(rows.X, n_jobs=n_jobs), np.roll(np.arange(rows.X.shape[0]), 1)
+    moved = np.array(
+        [np.abs(outputs(rows.with_column_of(others, code), n_jobs=n_jobs) - usual).sum() for code in range(len(names))]
+    )
+    shares = moved / (moved.sum() or 1)
+    return [{"name": names[code], "share": float(shares[code])} for code in np.argsort(-moved, kind="stable")]
+
+
+def _causes(
+    predictor: Predictor, rows: Rows, found: Sequence[Sequence[Verdict]], n_jobs: int | None
+) -> list[list[list[Cause]]]:
+    usual = predictor.predict_proba(rows.X, n_jobs)
+
+    def effects(trials: Sequence[Sequence[Sequence[Clue]]]) -> list[Array]:
+        """For each row, what each of its trials' clues add to each label's probability."""
+        counts = [len(own) for own in trials]
+        of_rows, left = np.repeat(np.arange(len(trials)), counts), np.zeros((0, usual.shape[1]))
+        if len(of_rows):
+            left = predictor.predict_proba(rows.without(of_rows, [each for own in trials for each in own]), n_jobs)
+        return np.split(usual[of_rows] - left, np.cumsum(counts)[:-1])
+
+    clues = [rows.clues(row) for row in range(len(found))]
+    runs = [[own[run] for run in row_chunks(len(own), max(1, -(-len(own) // _MOST_TRIALS)))] for own in clues]
+    runs = [own if len(every) > _MOST_TRIALS else [] for own, every in zip(runs, clues, strict=True)]
+    for row, of_runs in enumerate(effects(runs)):
+        if runs[row]:
+            mattered = {run for verdict in found[row] for run in _strongest(of_runs, verdict)}
+            clues[row] = [clue for run in sorted(mattered) for clue in runs[row][run]]
+    return [
+        [
+            [
+                Cause(column=own[i].column, word=own[i].word, effect=round(float(of_clues[i, verdict.column]), 4))
+                for i in _strongest(of_clues, verdict)
+            ]
+            for verdict in found[row]
+        ]
+        for row, (own, of_clues) in enumerate(zip(clues, effects([[[c] for c in own] for own in clues]), strict=True))
+    ]
+
+
+def _strongest(effects: Array, verdict: Verdict) -> list[int]:
+    """What speaks most for a label that was given, and most either way for one that was not."""
+    strengths = effects[:, verdict.column] if verdict.given else np.abs(effects[:, verdict.column])
+    return [i for i in np.argsort(-strengths, kind="stable")[:_CAUSES].tolist() if strengths[i] >= _LEAST_EFFECT]
+
+
+def _reason(verdict: Verdict, causes: list[Cause], names: Sequence[str]) -> Reason:
+    return Reason(
+        label=names[verdict.column],
+        given=verdict.given,
+        probability=round(verdict.probability, 6),
+        changes_at=None if verdict.changes_at is None else float(f"{verdict.changes_at:.3g}"),
+        rule=verdict.rule,
+        because=causes,
+    )

@@ -1,0 +1,65 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import labelcost as lc
+from labelcost.demo.tickets import make_tickets
+from tests.synthetic import quick
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return lc.Tagger(estimator=quick("br", C=3)).fit(make_tickets(400, 1), "tags")
+
+
+def explained(tagger, rows):
+    return tagger.decide(rows, explain=True)["explanation"].to_list()
+
+
+def test_a_cause_is_what_the_model_loses_when_the_word_or_the_column_is_taken_out(tagger):
+    rows, checked = make_tickets(40, 2), set()
+    for row, labels, reasons in zip(rows, tagger.predict(rows), explained(tagger, rows), strict=True):
+        assert sorted(each["label"] for each in reasons[:-1]) == sorted(labels)
+        assert [each["given"] for each in reasons] == [True] * len(labels) + [False]
+        for reason in reasons:
+            for cause in reason["because"]:
+                without = (
+                    re.sub(rf"(?i)(?<![\w']){re.escape(cause['word'])}(?![\w'])", "", row["text"])
+                    if cause["word"]
+                    else None
+                )
+                rest = tagger.predict_proba([row | {cause["column"]: without}])[
+                    0, tagger.label_names_.index(reason["label"])
+                ]
+                assert cause["effect"] == pytest.approx(reason["probability"] - rest, abs=1e-4)
+                checked.add(cause["column"])
+    assert checked == {"text", "channel", "order_value", "opened"}
+
+
+def test_the_telling_word_is_found_in_a_long_text_and_an_empty_one_has_none(tagger):
+    row = make_tickets(1, 3)[0]
+    filler = [f"word{number}" for number in range(500)]
+    long, empty = explained(
+        tagger, [row | {"text": " ".join([*filler[:333], "Parcel", *filler[333:]])}, row | {"text": ""}]
+    )
+    assert {each["label"]: each["because"] for each in long}["shipping"][0]["word"] == "parcel"
+    assert not any(cause["word"] for reason in empty for cause in reason["because"])
+
+
+def test_attributes_of_an_arff_file_are_named(write):
+    x = np.random.default_rng(0).normal(50, 1, (80, 3))
+    rows = "\n".join(f"{int(b > 50)},{int(c > 50)},{a},{b},{c}" for a, b, c in x)
+    head = "@attribute wide {0,1}\n@attribute tall {0,1}\n" + "".join(
+        f"@attribute {name} numeric\n" for name in ("age", "width", "height")
+    )
+    path = write(f"@relation 'synthetic: -C 2'\n{head}@data\n{rows}\n", "data.arff")
+    reasons = [each for row in explained(lc.Tagger(estimator=quick("br", C=3)).fit(path), path) for each in row]
+    found = {(each["label"], each["because"][0]["column"]) for each in reasons if each["probability"] > 0.9}
+    assert found == {("wide", "width"), ("tall", "height")}
+
+
+def test_no_rows_have_the_same_columns(tagger):
+    rows = pl.DataFrame(make_tickets(2, 2)).drop("ticket_id")
+    assert tagger.decide(rows[:0], explain=True).schema == tagger.decide(rows, explain=True).schema
