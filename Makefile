@@ -7,7 +7,7 @@ NEWEST_PYTHON ?= $(PYTHON)
 # An exact release that has a CPU build. From PyPI on Linux, set PIP_EXTRA_INDEX_URL to PyTorch's own CPU index.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-pretrained lint docs fuzz package versions accuracy reproduce bench
+.PHONY: demo test test-pretrained lint docs fuzz package versions accuracy decisions reproduce bench
 
 demo: $(VENV)/base
 	$(BIN)/labelcost demo
@@ -36,10 +36,18 @@ package: $(VENV)/release
 versions: $(VENV)/release
 	BIN=$(abspath $(BIN)) sh scripts/versions.sh $(OLDEST_PYTHON) $(NEWEST_PYTHON)
 
-accuracy: $(VENV)/base
+accuracy: $(VENV)/bench
 	$(BIN)/python -m benchmarks.papers
 	$(BIN)/python -m benchmarks.default
 	$(BIN)/python -m benchmarks.text
+	$(BIN)/python -m benchmarks.unknown
+	$(BIN)/python -m benchmarks.copies
+
+decisions: $(VENV)/bench
+	$(BIN)/python -m benchmarks.targets
+	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.reasons
+	$(BIN)/python -m benchmarks.audit
 
 reproduce: $(VENV)/test
 	$(BIN)/python -m benchmarks.reproduce

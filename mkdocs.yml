@@ -3,6 +3,7 @@ nav:
   - index.md
   - tutorial.md
   - costs.md
+  - decisions.md
   - data.md
   - encoders.md
   - choosing.md

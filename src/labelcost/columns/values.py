@@ -11,7 +11,6 @@ from labelcost.arrays import Array
 from labelcost.columns.notation import Notation
 from labelcost.errors import InputError
 from labelcost.io.cells import LISTS, MISSING, as_list, cell_text
-from labelcost.io.cells import take as take
 from labelcost.io.numerals import LARGEST
 from labelcost.io.table import Column
 

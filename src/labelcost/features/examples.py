@@ -8,7 +8,6 @@ import numpy as np
 from labelcost.arrays import Array, Matrix
 from labelcost.columns.label_layout import LabelLayout
 from labelcost.columns.labels import Labels
-from labelcost.columns.values import take
 from labelcost.errors import InputError, listing
 from labelcost.features.bundles import Attributes, Numbered
 from labelcost.features.drift import Profile
@@ -17,6 +16,7 @@ from labelcost.features.fingerprints import Fingerprints
 from labelcost.features.pretrained import Embedded
 from labelcost.features.schema import Schema, Values
 from labelcost.features.text import MOST_FEATURES, Text
+from labelcost.io.cells import take
 
 _NAN = np.float32("nan")
 _ENCODERS: dict[str, Any] = {"number": Number, "date": Date, "category": Category, "embedding": Embedding}

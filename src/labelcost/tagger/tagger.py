@@ -132,8 +132,8 @@ class Tagger(BaseEstimator):
             its cost on those becomes ``estimator_.held_out_cost_``.
         **reading
             What overrides detection, named as on the command line: `header`, `encoding`, `separator`, `decimal`,
-            `sheet`, `skip_rows`, `date_order`, `tag_separator`, `keep_case`, `label_names`, and `roles`, a dict such
-            as ``{"zip": "category"}``.
+            `sheet`, `skip_rows`, `date_order`, `tag_separator`, `keep_case`, `label_names`, `label_values`, `long`,
+            `missing`, and `roles`, a dict such as ``{"zip": "category"}``.
         """
         estimator = self._new_estimator()
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
