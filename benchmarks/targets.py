@@ -47,7 +47,7 @@ def cost_of(text):
 
 def draw(seed):
     """Whether all targets hold, the bill, and that of the best prices for the same model. Truth is in expectation."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([1, seed])
     slopes, X = rng.standard_normal((10, 4)), rng.standard_normal((15_000, 10))
     truth = expit(X @ (3 * slopes / np.linalg.norm(slopes, axis=0)) + 0.5 * X[:, :4] * X[:, 4:8] - 1.5)
     model = lc.AutoClassifier(cost=cost_of(SYNTHETIC), effort="fast", random_state=seed)

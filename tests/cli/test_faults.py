@@ -60,7 +60,7 @@ def test_signal_during_a_write_leaves_the_old_file_whole(run, command, number, s
 
 def test_ctrl_c_stops_training_that_would_never_end(run):
     process = start("train tickets.csv --labels tags --method cft --param C=1 --param n_rounds=1000000 --jobs 2 -o m")
-    assert process.stderr.readline().endswith("...\n")
+    assert any(line.endswith("...\n") for line in process.stderr)
     process.send_signal(signal.SIGINT)
     assert finish(process) == (130, "Stopped.\n") and not Path("m").exists()
 

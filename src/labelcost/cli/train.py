@@ -32,7 +32,7 @@ _SET_ELSEWHERE = {
     "--method",
     default="auto",
     metavar="NAME",
-    help="auto, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie or codes;"
+    help="auto, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie, codes,"
     " or calibrate for a table of another model's scores.  [default: auto]",
 )
 @options.param_option

@@ -27,6 +27,8 @@ from labelcost.errors import InputError
 _RUNG, _TOP_RUNG, _STEPS_DOWN = 0.5, 20, (1 / 8, 1 / 32)
 # Precision need not rise with the price, so each rung is a new chance to pass by luck. A start must pass a harder test.
 _RUNGS_NEAR_THE_EDGE = 5
+# The rest allows for what no bound covers: held-out rows were predicted by models with fewer rows than the final one.
+_RISK_SPENT = 0.6
 _MOST_ROUNDS = 10  # Targets that are still undoing each other by then conflict.
 _LABELS_TO_PRICE = 200
 
@@ -190,7 +192,7 @@ class _Search:
 
 def _risk(cost: Cost) -> float:
     assert cost.goals is not None
-    return (1 - cost.goals.confidence) / max(1, len(cost.goals.targets))
+    return _RISK_SPENT * (1 - cost.goals.confidence) / max(1, len(cost.goals.targets))
 
 
 def _side(target: BoundTarget) -> int:

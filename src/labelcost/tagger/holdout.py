@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from labelcost.arrays import Array
+from labelcost.costs import get_cost
 from labelcost.decision import best_constant
 from labelcost.errors import InputError
 from labelcost.evaluation.splits import StratifiedLabelShuffleSplit
@@ -59,10 +60,12 @@ class Estimate:
         """Train afresh, features and all, without the held-out rows."""
         assert self.rows is not None
         train, held = map(self._examples.take, self.rows)
-        own = estimator.predictor_  # Fewer rows may not certify its targets, so the twin borrows their prices.
-        twin = train_pipeline(clone(estimator).set_params(cost=replace(own.cost, goals=None)), train)
+        own = get_cost(estimator.cost)  # Fewer rows may not certify its targets, so the twin borrows their prices.
+        twin = train_pipeline(clone(estimator).set_params(cost=replace(own, goals=None)), train)
         assert twin.schema is not None
-        predictor = replace(twin.predictor, cost=own.cost, policy=own.policy)
+        predictor = twin.predictor
+        if own.goals:
+            predictor = replace(predictor, cost=estimator.predictor_.cost, policy=estimator.predictor_.policy)
         predicted = predictor.predict(twin.schema.encode(held.values, estimator.n_jobs), n_jobs=estimator.n_jobs)
         cost = twin.predictor.cost.mean(held.Y, predicted, held.weights)
         return {"rows": len(held), "out_of_fold": False, "cost": cost} | _constant(twin, train, held)

@@ -31,6 +31,7 @@ _LEAST_GROWTH = 0.04  # Distances between rows of flags are often tied, as if th
 _RARE = 0.25  # Copies of fewer rows than this occur by nature, as in mail, and new rows will have as many.
 _REPEATS, _FEW_DISTINCT = 9, 1 / 3  # Where this share of rows has this many exact twins, distinct rows are few.
 _SURPRISE = 5.0  # A row is distinctive if chance would repeat it in one table of e to this power.
+_SURPRISE_OF_NEARNESS = 1.5  # Of two rows being near in one measurement.
 _MOST_ROWS_COMPARED, _CHUNK_ROWS, _CELL_ROWS, _PIVOTS, _PASSES = 6000, 512, 128, 32, 4
 _CHUNK_CELLS = 2**22
 
@@ -122,9 +123,18 @@ def _distinctive(points: Points) -> Array:
     n_rows, cells = len(points), points.sparse
     counts = np.bincount(cells.indices, minlength=cells.shape[1])
     surprise = (cells != 0) @ np.log(n_rows / np.maximum(counts, 1))
+    rng, n_measured = np.random.RandomState(0), 0
+    kinds = (cells != 0) @ rng.random_sample(cells.shape[1])
     for column in points.dense.T[:: 1 + points.widths[0] // 128]:
         _, which, counts = np.unique(column, return_inverse=True, return_counts=True)
         surprise += np.log(n_rows / counts)[which]
+        is_measured = 4 * len(counts) > n_rows
+        n_measured += is_measured
+        kinds += 0 if is_measured else rng.random_sample(len(counts))[which]
+    # A few dozen rows with the same categories look like a cluster of copies, which only measurements can confirm.
+    _, which, counts = np.unique(kinds, return_inverse=True, return_counts=True)
+    is_a_kind = (counts >= _REPEATS) & (counts <= 2 * NEIGHBOURS)
+    surprise = np.where(is_a_kind[which], np.log(n_rows / counts)[which] + _SURPRISE_OF_NEARNESS * n_measured, surprise)
     return surprise > np.log(n_rows) + _SURPRISE
 
 
