@@ -32,7 +32,7 @@ TEXT = {
     ],
     "cooking": [
         "miss = 2\nmin_precision = 0.8",
-        "miss = 2\n[labels.baking]\nmin_precision = 0.8\n[labels.food-safety]\nmin_recall = 0.85",
+        "miss = 2\n[labels.baking]\nmin_recall = 0.7\n[labels.food-safety]\nmin_precision = 0.7",
     ],
 }
 REVIEW = "cost = 'f1'\n[review]\nprice = 0\nmax_share = 0.1"

@@ -19,7 +19,7 @@ from labelcost.progress import track
 from labelcost.threads import row_chunks
 
 _STEPS_A_UNIT = 1024  # Of log odds, which are kept in 16 bits.
-_MOST_CELLS = 4_000_000
+_MOST_CELLS, _MOST_CELLS_FOR_GOALS = 4_000_000, 16_000_000
 _FOLDS = 5
 
 
@@ -48,7 +48,8 @@ class HeldOutRows(Part, kind="methods.held_out_rows"):
     @classmethod
     def of(cls, task: Task, probabilities: Array, shares: Matrix) -> Self:
         """From the `probabilities` of the task's first rows."""
-        rows = slice(min(len(probabilities), max(1, _MOST_CELLS // task.n_labels)))
+        most = _MOST_CELLS_FOR_GOALS if task.cost.goals else _MOST_CELLS
+        rows = slice(min(len(probabilities), max(1, most // task.n_labels)))
         sure = np.clip(probabilities[rows].astype(np.float64), 1e-12, 1 - 1e-12)
         labels = task.Y[rows] if task.known is None else np.where(task.known[rows], task.Y[rows], -1)
         return cls(
