@@ -36,23 +36,24 @@ def threads():
     print_table(["On tmc2007", "one thread, s", "two threads, s", "times faster", "same labels"], table)
 
 
-def filter_tree(sets=(*SETS, "cal500")):
+def filter_tree(sets=(*SETS, "cal500"), **of_search):
     table, ratios = [], {}
     for name in sets:
-        chosen = run("cft", name, n_jobs=2)["chosen"]
+        search = run("cft", name, **of_search)
+        chosen = search["chosen"]
         cft, peer = run("cft", name, **chosen), run("OvR", name)
         ratios[name] = cft["fit"] / peer["fit"]
         settings = f"{chosen['C']:.2g}", chosen["n_rounds"]
-        times = (*map(short, (peer["fit"], cft["fit"], ratios[name], run("cft", name, n_jobs=2)["clock"])),)
+        times = map(short, (peer["fit"], cft["fit"], ratios[name], search["fit"]))
         table.append([name, *settings, *times, f"{1 - peer['f1']:.3f}", f"{1 - cft['f1']:.3f}"])
-    times = "OvR, s", "CFT, s", "ratio", "with the search, on two threads, s"
+    times = "OvR, s", "CFT, s", "ratio", "with the search, s"
     print_table(["Training", "C", "rounds", *times, "OvR's F1", "CFT's F1"], table)
     if set(SETS) <= set(sets):
         print(f"The geometric mean of the first six ratios is {geometric_mean(ratios[name] for name in SETS):.2f}.\n")
 
 
 def many_labels():
-    filter_tree(["delicious"])
+    filter_tree(["delicious"], n_jobs=2)
 
 
 def rows():
