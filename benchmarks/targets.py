@@ -32,7 +32,8 @@ TEXT = {
     ],
     "cooking": [
         "miss = 2\nmin_precision = 0.8",
-        "miss = 2\n[labels.baking]\nmin_recall = 0.7\n[labels.food-safety]\nmin_precision = 0.7",
+        "miss = 2\nmin_recall = 0.6",
+        "miss = 2\n[labels.baking]\nmin_recall = 0.7\n[labels.food-safety]\nmin_precision = 0.6",
     ],
 }
 REVIEW = "cost = 'f1'\n[review]\nprice = 0\nmax_share = 0.1"
@@ -74,9 +75,14 @@ def on_text(name):
     ending, reading = (".tsv.xz", {"header": False}) if name == "goemotions" else (".csv.xz", {})
     train, test = (FOLDER / "text" / f"{name}-{part}{ending}" for part in ("train", "test"))
     tagger = lc.Tagger(random_state=0).fit(train, 2 if reading else "tags", **reading)
-    found = [tagger.evaluate(test, cost=cost_of(text)) for text in TEXT[name]]
+    found, refusals = [], []
+    for text in TEXT[name]:
+        try:
+            found += tagger.evaluate(test, cost=cost_of(text))["targets"]
+        except lc.InputError as refusal:
+            refusals.append(str(refusal))
     reviews = [tagger.evaluate(test, cost=cost_of(text))["review"] for text in (REVIEW, PRICED_REVIEW) if reading]
-    return {"targets": [each for summary in found for each in summary["targets"]], "reviews": reviews}
+    return {"targets": found, "refusals": refusals, "reviews": reviews}
 
 
 def main():
@@ -95,6 +101,8 @@ def main():
         found = kept(f"targets/{name}", partial(on_text, name))
         rows = [[t["label"] or "all", t["target"], t["level"], figure(t["reached"])] for t in found["targets"]]
         print_table([name, "target", "asked", "on the test file"], rows)
+        for refusal in found["refusals"]:
+            print(f"Refused: {refusal}")
         for each in found["reviews"]:
             at_random = each["share"] * (each["cost_without"] - each["price"])
             print(

@@ -16,6 +16,7 @@ from labelcost.experiments import keys
 from labelcost.experiments.folder import ResultsFolder
 from labelcost.experiments.protocol import draw_split
 from labelcost.experiments.sources import read_sources
+from labelcost.features.embedding import Embedder
 from labelcost.io.options import ReadOptions
 from labelcost.methods.settings import parse_method
 from tests.experiments.synthetic import dataset, figures, with_faulty
@@ -157,7 +158,9 @@ def test_a_tables_features_are_learned_from_the_training_half(tmp_path, fits):
 def test_a_table_reaches_a_worker_that_has_no_such_file(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(f"{i % 7};{i % 2}" for i in range(20)))
     (tmp_path / "names").write_text("even\nodd\n")
-    sent = read_sources(tmp_path / "t.csv", "2", ReadOptions(header=False, label_names=tmp_path / "names"))["t"]
+    sent = read_sources(tmp_path / "t.csv", "2", ReadOptions(header=False, label_names=tmp_path / "names"), Embedder())[
+        "t"
+    ]
     shutil.rmtree(tmp_path)
     received = pickle.loads(pickle.dumps(sent))
     assert received.data.label_names == ["even", "odd"]

@@ -66,7 +66,7 @@ def audit(
     Examples
     --------
     >>> import labelcost as lc
-    >>> rows = [{"size": size, "tags": ["small" if size < 40 else "large"]} for size in range(80)]
+    >>> rows = [{"size": size / 2, "tags": ["small" if size < 40 else "large"]} for size in range(80)]
     >>> rows[3]["tags"] = ["large"]
     >>> lc.audit(rows, labels="tags").row(0)[:3]
     (4, ['large'], ['small'])

@@ -71,7 +71,7 @@ def _causes(
     return [
         [
             [
-                Cause(column=own[i].column, word=own[i].word, effect=round(float(of_clues[i, verdict.column]), 4))
+                Cause(column=own[i].column, word=own[i].word, effect=float(f"{of_clues[i, verdict.column]:.4g}"))
                 for i in _strongest(of_clues, verdict)
             ]
             for verdict in found[row]
@@ -83,7 +83,8 @@ def _causes(
 def _strongest(effects: Array, verdict: Verdict) -> list[int]:
     """What speaks most for a label that was given, and most either way for one that was not."""
     strengths = effects[:, verdict.column] if verdict.given else np.abs(effects[:, verdict.column])
-    return [i for i in np.argsort(-strengths, kind="stable")[:_CAUSES].tolist() if strengths[i] >= _LEAST_EFFECT]
+    least = np.clip((1 - verdict.probability) / 20, 1e-12, _LEAST_EFFECT)  # Little moves a label that is all but sure.
+    return [i for i in np.argsort(-strengths, kind="stable")[:_CAUSES].tolist() if strengths[i] >= least]
 
 
 def _reason(verdict: Verdict, causes: list[Cause], names: Sequence[str]) -> Reason:

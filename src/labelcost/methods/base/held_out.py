@@ -43,7 +43,7 @@ class HeldOutRows(Part, kind="methods.held_out_rows"):
         self.require(len(self.labels) and np.abs(self.labels).max() <= 1 and self.weights.min() >= 0, "it has no rows")
         if self.units is not None:
             self.require_array("units", np.int32, len(self.labels), below=len(self.labels))
-        self.require(sparse.issparse(self.shares) and self.shares.getnnz(axis=1).all(), "a row has no shares")
+        self.require(sparse.issparse(self.shares) and self.shares.shape[0] > 0, "it has no shares")
 
     @classmethod
     def of(cls, task: Task, probabilities: Array, shares: Matrix) -> Self:
