@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import labelcost as lc
-from labelcost.costs import legal_sets
-from labelcost.decision import Decider, Marginals, WeightedSets, best_constant, decider, prepare
+from labelcost.decision import Decider, Marginals, WeightedSets, best_constant, decider, linked, prepare
 from tests.definitions import COSTS, every_set, independent_weights, is_legal, jaccard
 
 AFFINE = ["hamming", "rank", "f1", "fbeta(2)", "f1 + 5*hamming", "1 - 2*tp/max(2*tp + fp + fn, 1)"]
@@ -93,7 +92,7 @@ def test_search_breaks_no_rule_and_is_right_where_it_says_exact(seed, K, formula
 @given(st.integers(0, 2**32), st.integers(4, 7), st.sampled_from(["f1", "prices"]))
 def test_integer_solver_finds_the_best_legal_set(seed, K, formula):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(legal_sets, "_MOST_CHOICES", 0)
+        patch.setattr(linked, "_MOST_BRANCHES", 0)
         check_against_enumeration(seed, K, formula)
 
 

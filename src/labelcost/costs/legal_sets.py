@@ -1,15 +1,14 @@
-"""Rules on column numbers: which sets they allow, and the cheapest allowed set of a size."""
+"""Rules on column numbers, and which sets they allow."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from heapq import heappop, heappush
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
-
-_MOST_CHOICES = 4096  # A group of linked labels with more legal subsets than this goes to the integer solver.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,130 +44,163 @@ class LegalSets:
             return np.tile(self.never, (rows.stop - rows.start, 1))
         return self.banned[rows] | self.never
 
-    def allows(self, sets: Array, barred: Array | None = None) -> Array:
+    def allows(self, sets: Matrix, barred: Array | None = None) -> Array:
+        """Which of the `sets` (n, K), dense or CSR, are legal. `barred`, (K,) or (n, K), stands in for `never`."""
+        barred = self.never if barred is None else barred
+        if sparse.issparse(sets):
+            return self._allows_sparse(sparse.csr_matrix(sets != 0, dtype=np.int32), barred)
         on = sets.astype(bool)
-        sizes = on.sum(axis=1)
-        legal = (sizes >= self.fewest) & (sizes <= self.most)
-        legal &= ~(on & (self.never if barred is None else barred)).any(axis=1)
+        sizes = np.count_nonzero(on, axis=1)
+        legal = (sizes >= self.fewest) & (sizes <= self.most) & ~(on & barred).any(axis=1)
         if self.links_labels:
-            legal &= (sizes <= 1) | ~on[:, self.alone].any(axis=1)
-            legal &= (on[:, self.implies[:, 0]] <= on[:, self.implies[:, 1]]).all(axis=1)
-            for group in self.exclusive:
-                legal &= on[:, group].sum(axis=1) <= 1
+            by_label = np.ascontiguousarray(on.T)
+            legal &= (sizes <= 1) | ~by_label[self.alone].any(axis=0)
+            legal &= ~(by_label[self.implies[:, 0]] > by_label[self.implies[:, 1]]).any(axis=0)
+            if self.exclusive:
+                legal &= (self.members @ by_label <= 1).all(axis=0)
         return legal
+
+    def _allows_sparse(self, on: Matrix, barred: Array) -> Array:
+        sizes = np.diff(on.indptr)
+        rows, columns = np.repeat(np.arange(len(sizes)), sizes), on.indices
+        legal = (sizes >= self.fewest) & (sizes <= self.most)
+        legal[rows[np.broadcast_to(barred, on.shape)[rows, columns] | (self.alone[columns] & (sizes[rows] > 1))]] = 0
+        legal &= (((on @ self.needs) != 0) > on).getnnz(axis=1) == 0
+        return legal & ((on @ self.groups_of > 1).getnnz(axis=1) == 0)
+
+    @cached_property
+    def needs(self) -> Matrix:
+        """CSR (K, K): row j marks the other labels that j implies directly."""
+        pairs = self.implies[self.implies[:, 0] != self.implies[:, 1]]
+        return sparse.csr_matrix((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), (self.n_labels, self.n_labels))
+
+    @cached_property
+    def members(self) -> Matrix:
+        """CSR (groups, K): the labels of each exclusive group."""
+        labels = np.concatenate([np.zeros(0, np.intp), *self.exclusive])
+        starts = np.cumsum([0, *map(len, self.exclusive)])
+        return sparse.csr_matrix((np.ones(len(labels), np.int32), labels, starts), (len(starts) - 1, self.n_labels))
+
+    @cached_property
+    def groups_of(self) -> Matrix:
+        """CSR (K, groups)."""
+        return self.members.T.tocsr()
+
+    def closure(self, labels: Array) -> Array:
+        """The `labels` and all that they imply, sorted."""
+        starts, needed = self.needs.indptr.data, self.needs.indices.data
+        found = set(np.asarray(labels).tolist())
+        waiting = list(found)
+        for label in waiting:
+            for other in needed[starts[label] : starts[label + 1]]:
+                if other not in found:
+                    found.add(other)
+                    waiting.append(other)
+        return np.array(sorted(found), dtype=np.intp)
+
+    def among(self, labels: Array) -> "LegalSets":
+        """The rules on these distinct columns, in their order, when no other label is given. `banned` is dropped."""
+        labels = np.asarray(labels, dtype=np.intp)
+        order, never = np.argsort(labels), self.never[labels]
+        needing, needed = _entries(self.needs, labels)
+        places = order[np.minimum(np.searchsorted(labels[order], needed), len(labels) - 1)]
+        present = labels[places] == needed
+        never[needing[~present]] = True
+        groups: dict[int, list[int]] = {}
+        for place, group in zip(*(side.tolist() for side in _entries(self.groups_of, labels)), strict=True):
+            groups.setdefault(group, []).append(place)
+        exclusive = tuple(np.array(group) for group in groups.values() if len(group) > 1)
+        implies = np.column_stack([needing[present], places[present]])
+        return LegalSets(self.fewest, min(self.most, len(labels)), never, self.alone[labels], exclusive, implies)
 
     def drops(self, other: "LegalSets") -> list[str]:
         """The names of the rules of `other` that these do not repeat, or make stricter."""
-        groups = [set(group.tolist()) for group in self.exclusive]
         lost = {
             "at_least": self.fewest < other.fewest,
             "at_most": self.most > other.most,
             "never": (other.never & ~self.never).any(),
             "alone": (other.alone & ~self.alone).any(),
-            "never_together": any(all(set(old.tolist()) - group for group in groups) for old in other.exclusive),
-            "implies": set(map(tuple, other.implies.tolist())) - set(map(tuple, self.implies.tolist())),
+            "never_together": not self._keeps_apart(other.exclusive),
+            "implies": (other.needs > self.needs).nnz,
         }
         return [rule for rule, is_lost in lost.items() if is_lost]
 
+    def _keeps_apart(self, groups: tuple[Array, ...]) -> bool:
+        """Whether each of the `groups` lies within one of ours."""
+        starts, ours = self.groups_of.indptr.data, self.groups_of.indices.data
+        of_label = cache(lambda label: frozenset(ours[starts[label] : starts[label + 1]]))
+        return all(frozenset.intersection(*map(of_label, group.tolist())) for group in groups)
+
     def any_exists(self) -> bool:
-        # The smallest legal set may be far above `fewest`, but seldom is.
-        free = np.zeros(self.n_labels)
-        return any(self.cheapest(free, size, self.never) is not None for size in range(self.fewest, self.most + 1))
+        if not 0 < self.fewest <= self.most:
+            return self.fewest <= self.most
+        if self.fewest == 1 and (~self.never & (np.diff(self.needs.indptr) == 0)).any():
+            return True
+        barred = self._with_dependants(self.never | self.alone)  # What is left has two labels or more.
+        if self.fewest > (~barred).sum():
+            return False
+        if self._greedy_size(barred) >= self.fewest:
+            return True
+        return self.cheapest(np.zeros(self.n_labels), barred, self.fewest, self.most) is not None
+
+    def _with_dependants(self, mask: Array) -> Array:
+        """The labels of `mask`, and all that imply one of them."""
+        mask = mask.copy()
+        mask[replace(self, implies=self.implies[:, ::-1]).closure(np.flatnonzero(mask))] = True
+        return mask
+
+    def _greedy_size(self, barred: Array) -> int:
+        """How far a legal set grows, one label at a time, if those with the fewest rivals come first."""
+        dependants, groups_of = self.needs.T.tocsr(), self.groups_of
+        rivals, lacking = (groups_of @ (np.diff(self.members.indptr) - 1)).tolist(), np.diff(self.needs.indptr)
+        ready = sorted((rivals[label], label) for label in np.flatnonzero(~barred & (lacking == 0)).tolist())
+        size, taken = 0, set[int]()
+        while ready and size < self.fewest:
+            label = heappop(ready)[1]
+            groups = groups_of.indices.data[groups_of.indptr[label] : groups_of.indptr[label + 1]]
+            if taken.isdisjoint(groups):
+                size += 1
+                taken.update(groups)
+                for other in dependants.indices.data[dependants.indptr[label] : dependants.indptr[label + 1]]:
+                    lacking[other] -= 1
+                    if lacking[other] == 0 and not barred[other]:
+                        heappush(ready, (rivals[other], other))
+        return size
 
     def none_for_row(self, row: int) -> InputError:
         return InputError(f"no label set satisfies the rules in row {row}: too many of its labels are banned.")
 
-    def cheapest(self, prices: Array, size: int, barred: Array) -> Array | None:
-        """The legal set of `size` labels, none of them barred, with the least sum of `prices`."""
-        if size > 1:
-            barred = barred | self.alone
-        if size > self.n_labels - barred.sum():
-            return None
-        chosen = np.zeros(self.n_labels, dtype=np.int8)
-        chosen[np.argsort(np.where(barred, np.inf, prices), kind="stable")[:size]] = 1
-        if not self.links_labels or self.allows(chosen[None], barred)[0]:
-            return chosen
-        if self._groups is None:
-            return self._by_integer_programme(prices, size, barred)
-        return self._by_groups(self._groups, prices, size, barred)
+    def cheapest(
+        self, prices: Array, barred: Array, fewest: int, most: int, other_than: Array | None = None
+    ) -> Array | None:
+        """The set of `fewest` to `most` labels that keeps the groups and implications at the least sum of `prices`.
 
-    def _by_groups(self, groups: list[tuple[Array, Array]], prices: Array, size: int, barred: Array) -> Array | None:
-        """A knapsack: `best[m]` is the least price of m labels from the unlinked ones and the groups so far."""
-        unlinked = np.flatnonzero(~barred & ~self._linked)
-        unlinked = unlinked[np.argsort(prices[unlinked], kind="stable")[:size]]
-        best = np.full(size + 1, np.inf)
-        best[: len(unlinked) + 1] = np.concatenate([[0], np.cumsum(prices[unlinked])])
-        picks = []
-        for labels, subsets in groups:
-            price = np.where(subsets @ barred[labels], np.inf, subsets @ prices[labels])
-            before = np.arange(size + 1)[:, None] - subsets.sum(axis=1)
-            totals = np.where(before >= 0, best[np.maximum(before, 0)] + price, np.inf)
-            picks.append(totals.argmin(axis=1))
-            best = totals.min(axis=1)
-        if np.isinf(best[size]):
-            return None
-        chosen = np.zeros(self.n_labels, dtype=np.int8)
-        for (labels, subsets), pick in zip(reversed(groups), reversed(picks), strict=True):
-            chosen[labels] = subsets[pick[size]]
-            size -= int(chosen[labels].sum())
-        chosen[unlinked[:size]] = 1
-        return chosen
-
-    def _by_integer_programme(self, prices: Array, size: int, barred: Array) -> Array | None:
+        This is the last resort: the integer solver takes milliseconds at best.
+        """
         from scipy.optimize import Bounds, LinearConstraint, milp
 
-        matrix, upper = self._constraints
+        one = sparse.identity(self.n_labels, format="csr")
+        constraints = [
+            LinearConstraint(self.members, ub=1),
+            LinearConstraint(one[self.implies[:, 0]] - one[self.implies[:, 1]], ub=0),
+            LinearConstraint(np.ones(self.n_labels), fewest, most),
+        ]
+        if other_than is not None:
+            constraints.append(LinearConstraint(2.0 * other_than - 1, ub=other_than.sum() - 1))
+        prices = np.where(barred, 0, prices)
         solution = milp(
             prices * (1e6 / max(np.abs(prices).max(), 1e-300)),  # The solver's tolerances are absolute.
             integrality=np.ones(self.n_labels),
             bounds=Bounds(0, (~barred).astype(float)),
-            constraints=[LinearConstraint(matrix, ub=upper), LinearConstraint(np.ones(self.n_labels), size, size)],
+            constraints=constraints,
             options={"mip_rel_gap": 0},
         )
         return None if solution.x is None else np.round(solution.x).astype(np.int8)
 
-    @cached_property
-    def _constraints(self) -> tuple[Matrix, Array]:
-        """`matrix @ labels <= upper` states the exclusions and the implications."""
-        matrix = sparse.lil_matrix((len(self.exclusive) + len(self.implies), self.n_labels))
-        for row, group in enumerate(self.exclusive):
-            matrix[row, group] = 1
-        for row, (label, needed) in enumerate(self.implies, len(self.exclusive)):
-            matrix[row, label] += 1
-            matrix[row, needed] -= 1
-        return matrix.tocsr(), (np.arange(matrix.shape[0]) < len(self.exclusive)).astype(float)
 
-    @cached_property
-    def _linked(self) -> Array:
-        return self._constraints[0].getnnz(axis=0) > 0
-
-    @cached_property
-    def _groups(self) -> list[tuple[Array, Array]] | None:
-        """Each connected group of labels with its legal subsets, or None if one has too many."""
-        from scipy.sparse.csgraph import connected_components
-
-        matrix, upper = self._constraints
-        _, component = connected_components(abs(matrix).T @ abs(matrix), directed=False)
-        groups = []
-        for number in np.unique(component[self._linked]):
-            labels = np.flatnonzero(component == number)
-            subsets = _subsets_within(matrix[:, labels], upper)
-            if subsets is None:
-                return None
-            groups.append((labels, subsets))
-        return groups
-
-
-def _subsets_within(matrix: Matrix, upper: Array) -> Array | None:
-    used = matrix.getnnz(axis=1) > 0
-    if matrix.shape[1] > 64:
-        return None
-    rows, upper = matrix[used].toarray(), upper[used]
-    subsets = np.zeros((1, 0), dtype=bool)
-    for count in range(1, rows.shape[1] + 1):
-        subsets = np.vstack([np.column_stack([subsets, np.full(len(subsets), bit)]) for bit in (False, True)])
-        relief = np.minimum(rows[:, count:], 0).sum(axis=1)  # A needed label may yet come.
-        subsets = subsets[(subsets @ rows[:, :count].T + relief <= upper).all(axis=1)]
-        if len(subsets) > _MOST_CHOICES:
-            return None
-    return subsets
+def _entries(matrix: Matrix, rows: Array) -> tuple[Array, Array]:
+    """The entries of these rows of a CSR matrix: each one's place in `rows`, and its column."""
+    starts = matrix.indptr[rows]
+    counts = matrix.indptr[rows + 1] - starts
+    places = np.repeat(np.arange(len(rows)), counts)
+    return places, matrix.indices[np.arange(len(places)) + (starts + counts - np.cumsum(counts))[places]]

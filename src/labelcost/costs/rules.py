@@ -1,16 +1,21 @@
 """Which label sets may be predicted."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from labelcost.arrays import Array
 from labelcost.costs.labels import Label, LabelIndex, LabelNames, as_label, label_matrix
 from labelcost.costs.legal_sets import LegalSets
 from labelcost.costs.value import Value
 from labelcost.errors import InputError
+
+_MOST_SHOWN = 12
+_FIELDS = {"at_most": "most", "never": "never", "alone": "alone", "never_together": "exclusive", "implies": "implies"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,36 +89,63 @@ class Rules(Value, kind="costs.rules"):
             banned=np.logical_or.reduce(masks) if masks else None,
         )
 
+    def __repr__(self) -> str:
+        return _shown(self._given())
+
+    def _given(self) -> dict[str, Any]:
+        given = {name: value for name, value in self.__getstate__().items() if value is not None}
+        unset = [name for name in ("at_least", "never", "alone", "never_together") if not given[name]]
+        return {name: value for name, value in given.items() if name not in unset}
+
     def _satisfiable(self, names: LabelNames) -> LegalSets:
         legal = self._legal_sets(names)
         if legal.any_exists():
             return legal
-        needed = self
-        for field in fields(self):  # Name only the rules that take part in the conflict.
-            without = replace(needed, **{field.name: field.default})  # type: ignore[arg-type]
-            if not without._legal_sets(names).any_exists():
-                needed = without
-        raise InputError(f"no set of the {len(names)} labels satisfies {needed!r}. Loosen one of these rules.")
+        free, needed = Rules()._legal_sets(names), self._given()
+        needed.pop("banned", None)
+        for rule in [rule for rule in _FIELDS if rule in needed]:  # Name only those that take part in the conflict.
+            without = replace(legal, **{_FIELDS[rule]: getattr(free, _FIELDS[rule])})
+            if not without.any_exists():
+                legal = without
+                del needed[rule]
+        raise InputError(f"no set of the {len(names)} labels satisfies {_shown(needed)}. Loosen one of these rules.")
 
     def _legal_sets(self, names: LabelNames) -> LegalSets:
-        columns = LabelIndex(names)
+        index = LabelIndex(names)
 
-        def mask(labels: tuple[Label, ...], place: str) -> np.ndarray:
-            return np.isin(np.arange(len(names)), [columns.find(label, place) for label in labels])
+        def columns(labels: Iterable[Label], place: str) -> Array:
+            return np.array([index.find(label, place) for label in labels], dtype=np.intp)
+
+        def mask(labels: tuple[Label, ...], place: str) -> Array:
+            return np.bincount(columns(labels, place), minlength=len(names)) > 0
 
         if self.banned is not None and self.banned.shape[1] != len(names):
             raise InputError(f"banned has {self.banned.shape[1]} columns, but there are {len(names)} labels.")
-        pairs = [(a, b) for a, needs in (self.implies or {}).items() for b in needs]
-        implies = np.array([[columns.find(label, "implies") for label in pair] for pair in pairs], dtype=np.intp)
+        pairs = (label for a, needs in (self.implies or {}).items() for b in needs for label in (a, b))
         return LegalSets(
             fewest=self.at_least,
             most=len(names) if self.at_most is None else min(self.at_most, len(names)),
             never=mask(self.never, "never"),
             alone=mask(self.alone, "alone"),
-            exclusive=tuple(np.flatnonzero(mask(group, "never_together")) for group in self.never_together),
-            implies=implies.reshape(-1, 2),
+            exclusive=tuple(np.unique(columns(group, "never_together")) for group in self.never_together),
+            implies=columns(pairs, "implies").reshape(-1, 2),
             banned=self.banned,
         )
+
+
+def _shown(rules: Mapping[str, Any]) -> str:
+    return f"Rules({', '.join(f'{name}={_abridged(value)}' for name, value in rules.items())})"
+
+
+def _abridged(value: Any) -> str:
+    if not isinstance(value, dict | tuple):
+        return repr(value)
+    items = [
+        f"{item!r}: {_abridged(value[item])}" if isinstance(value, dict) else _abridged(item)
+        for item in islice(value, _MOST_SHOWN)
+    ]
+    inside = ", ".join(items) + (f", ... and {len(value) - len(items):,} more" if len(value) > len(items) else "")
+    return f"{{{inside}}}" if isinstance(value, dict) else f"({inside}{',' * (len(value) == 1)})"
 
 
 def _count(given: Any, place: str) -> int:

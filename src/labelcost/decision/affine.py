@@ -8,15 +8,13 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.compiled import kernel
-from labelcost.costs import LegalSets
 from labelcost.costs.forms import AffineForm
 from labelcost.decision.choice import Choice, ascending, mark_first, prefix_sums
-from labelcost.decision.distributions import Marginals
+from labelcost.decision.distributions import JOINT_CELLS, Marginals
 from labelcost.decision.independent import best_affine_prefix
-from labelcost.decision.result import TIE, Decision, first_least, note_runner_up
-from labelcost.threads import row_chunks, stop_if_cancelled
-
-_JOINT_CELLS = 2**18
+from labelcost.decision.linked import Terms, cheapest_legal
+from labelcost.decision.result import TIE, Decision, first_least, note_runners_up
+from labelcost.threads import row_chunks
 
 
 def decide_affine(choice: Choice, form: AffineForm) -> Decision:
@@ -25,40 +23,45 @@ def decide_affine(choice: Choice, form: AffineForm) -> Decision:
     base = choice.by_size(form.a) + if_empty
     if form.is_flat:
         added += form.b[0, 0] * distribution.marginals
-        _by_one_ranking(base, added, decision)
+        order = ascending(added)
+        floor = base + prefix_sums(np.take_along_axis(added, order, axis=1))
+        counts = first_least(floor)
+        decision.expected_cost[:] = floor[np.arange(len(floor)), counts]
+        mark_first(decision.labels, order, counts)
     elif isinstance(distribution, Marginals) and form.rewards_hits:
-        _by_probability(choice, distribution, form, base, decision)
+        floor = choice.by_size(form.floor)
+        _by_probability(choice, distribution, form, base, floor, decision)
     else:
-        _by_size(choice, form, base, added, choice.by_size(form.floor) + if_empty, decision)
+        floor = choice.by_size(form.floor) + if_empty + prefix_sums(np.sort(added, axis=1))
+        _by_size(choice, form, base, added, floor, decision)
 
-    unsettled = choice.unsettled(decision)
-    for row in np.flatnonzero(unsettled | choice.runner_up).tolist():
-        stop_if_cancelled()
-        scores = added[row : row + 1]
-        if not form.is_flat:
-            joint = distribution.joint(slice(row, row + 1))[0]
-            scores = scores + form.b_by_size[:, : len(joint)] @ joint
-        sizes = _Sizes(base[row], scores, choice.legal, choice.barred[row])
-        if unsettled[row]:
-            labels, decision.expected_cost[row] = sizes.cheapest()
-            decision.labels[row] = 0 if labels is None else labels
-        if choice.runner_up:
-            labels, value = sizes.cheapest(other_than=decision.labels[row])
-            note_runner_up(decision, row, labels, value - float(decision.expected_cost[row]))
+    if (unsettled := np.flatnonzero(choice.unsettled(decision))).size or choice.runner_up:
+        terms = Terms(
+            base, added, floor, None if form.is_flat else (distribution, form.b_by_size), _line(choice, form, if_empty)
+        )
+        if unsettled.size:
+            found = cheapest_legal(choice.legal, terms, unsettled, decision.labels, decision.expected_cost)
+            decision.labels[unsettled], decision.expected_cost[unsettled] = found
+        if choice.runner_up and np.isfinite(decision.expected_cost).all():
+            rows = np.arange(len(base))
+            labels, values = cheapest_legal(choice.legal, terms, rows, decision.labels, decision.expected_cost, True)
+            note_runners_up(decision, rows, labels, values - decision.expected_cost)
     return decision
 
 
-def _by_one_ranking(base: Array, scores: Array, decision: Decision) -> None:
-    order = ascending(scores)
-    totals = base + prefix_sums(np.take_along_axis(scores, order, axis=1))
-    counts = first_least(totals)
-    decision.expected_cost[:] = totals[np.arange(len(totals)), counts]
-    mark_first(decision.labels, order, counts)
+def _line(choice: Choice, form: AffineForm, if_empty: Array) -> Array | None:
+    """The cost of the empty set and of each label more (n, 2), if a label adds the same at every size."""
+    if not form.is_flat or (np.abs(np.diff(form.a, 2)) > 1e-14 * np.abs(form.a).max()).any():
+        return None
+    sizes, a = choice.distribution.sizes, form.a[: choice.distribution.sizes.shape[1]]
+    return np.column_stack([sizes @ a[:, 0] + if_empty[:, 0], sizes @ (a[:, 1] - a[:, 0])])
 
 
-def _by_probability(choice: Choice, distribution: Marginals, form: AffineForm, base: Array, decision: Decision) -> None:
+def _by_probability(
+    choice: Choice, distribution: Marginals, form: AffineForm, base: Array, floor: Array, decision: Decision
+) -> None:
     order, counts = choice.likeliest_first, np.zeros(len(base), dtype=np.intp)
-    ranked, floor = np.take_along_axis(distribution.marginals, order, axis=1), choice.by_size(form.floor)
+    ranked = np.take_along_axis(distribution.marginals, order, axis=1)
     sizes, tops = distribution.sizes, distribution.largest_sets
     best_affine_prefix(ranked, sizes, tops, base, floor, form.b_by_size, counts, decision.expected_cost)
     mark_first(decision.labels, order, counts)
@@ -66,9 +69,8 @@ def _by_probability(choice: Choice, distribution: Marginals, form: AffineForm, b
 
 def _by_size(choice: Choice, form: AffineForm, base: Array, added: Array, floor: Array, decision: Decision) -> None:
     distribution = choice.distribution
-    floor += prefix_sums(np.sort(added, axis=1))
     order = ascending(added + form.b[1, 1] * distribution.marginals)  # A guess, which the kernel refines.
-    for rows in row_chunks(len(base), _JOINT_CELLS // (distribution.sizes.shape[1] * added.shape[1])):
+    for rows in row_chunks(len(base), JOINT_CELLS // (distribution.sizes.shape[1] * added.shape[1])):
         terms = distribution.joint(rows), distribution.sizes[rows], form.b_by_size, base[rows], added[rows]
         _best_of_each_size(*terms, floor[rows], order[rows], decision.labels[rows], decision.expected_cost[rows])
 
@@ -111,27 +113,3 @@ def _best_of_each_size(
                 best = expected[row] = value
                 for place in range(n_labels):
                     labels[row, order[place]] = place < k
-
-
-class _Sizes:
-    """One row under every rule. Sizes are tried from the cheapest they could be if no rule linked labels."""
-
-    def __init__(self, base: Array, scores: Array, legal: LegalSets, barred: Array) -> None:
-        sums = prefix_sums(np.sort(scores, axis=1))
-        self.bounds = base + (sums[0] if len(sums) == 1 else sums.diagonal())
-        self.scores = np.broadcast_to(np.where(barred, 0, scores), (len(base), len(barred)))
-        self.base, self.legal, self.barred = base, legal, barred
-
-    def cheapest(self, other_than: Array | None = None) -> tuple[Array | None, float]:
-        best, best_value = None, np.inf
-        for size in np.argsort(self.bounds, kind="stable").tolist():
-            if self.bounds[size] >= best_value:
-                break
-            bans = [self.barred]
-            if other_than is not None and size == other_than.sum():  # Any other set of this size lacks one label.
-                bans = [self.barred | (np.arange(len(other_than)) == j) for j in np.flatnonzero(other_than)]
-            for barred in bans:
-                labels = self.legal.cheapest(self.scores[size], size, barred)
-                if labels is not None and (value := self.base[size] + self.scores[size] @ labels) < best_value:
-                    best, best_value = labels, float(value)
-        return best, best_value

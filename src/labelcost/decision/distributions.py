@@ -12,6 +12,7 @@ from labelcost.compiled import kernel
 from labelcost.costs.labels import distinct_sets
 from labelcost.decision import independent
 
+JOINT_CELLS = 2**18  # Of `joint`, to ask for at once.
 _SAMPLES = 2000  # Of independent labels, for costs that have no exact rule.
 
 
@@ -41,7 +42,7 @@ class Marginals:
         independent.fill_sizes(self.marginals, self.largest_sets, sizes)
         return sizes
 
-    def joint(self, rows: slice) -> Array:
+    def joint(self, rows: slice | Array) -> Array:
         """P(s, yⱼ = 1), of shape (n, S + 1, K)."""
         joint = np.zeros((*self.sizes[rows].shape, self.marginals.shape[1]))
         independent.fill_joint(self.marginals[rows], self.sizes[rows], self.largest_sets[rows], joint)
@@ -90,7 +91,7 @@ class WeightedSets:
         weights, size = self.weights, np.diff(self.pool.indptr)[self.weights.indices]
         return sparse.csr_matrix((weights.data, size, weights.indptr), (len(self), size.max() + 1)).toarray()
 
-    def joint(self, rows: slice) -> Array:
+    def joint(self, rows: slice | Array) -> Array:
         joint = np.zeros((*self.sizes[rows].shape, self.pool.shape[1]))
         self._add_up(rows, joint)
         return joint
@@ -105,19 +106,20 @@ class WeightedSets:
         sets, which = distinct_sets(self.pool[self.weights.indices[entries]].toarray().astype(np.int8))
         return sets, np.bincount(which, self.weights.data[entries])
 
-    def _add_up(self, rows: slice, out: Array) -> None:
+    def _add_up(self, rows: slice | Array, out: Array) -> None:
         weights, pool = self.weights, self.pool
-        _add_up(weights.indptr[rows.start :], weights.indices, weights.data, pool.indptr, pool.indices, out)
+        entries = np.column_stack([weights.indptr[:-1][rows], weights.indptr[1:][rows]])
+        _add_up(entries, weights.indices, weights.data, pool.indptr, pool.indices, out)
 
 
 Distribution = Marginals | WeightedSets
 
 
 @kernel
-def _add_up(starts: Array, members: Array, weights: Array, set_starts: Array, labels: Array, out: Array) -> None:
+def _add_up(entries: Array, members: Array, weights: Array, set_starts: Array, labels: Array, out: Array) -> None:
     """Add each set's weight to `out[row, size, label]`, or to `out[row, 0, label]` if `out` has no sizes."""
     for row in range(out.shape[0]):
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(entries[row, 0], entries[row, 1]):
             first, end = set_starts[members[entry]], set_starts[members[entry] + 1]
             size = min(end - first, out.shape[1] - 1)
             for place in range(first, end):

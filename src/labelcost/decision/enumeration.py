@@ -6,7 +6,7 @@ from labelcost.arrays import Array
 from labelcost.costs import Cost, LegalSets
 from labelcost.decision.choice import Choice
 from labelcost.decision.distributions import all_sets
-from labelcost.decision.result import Decision, first_least, note_runner_up
+from labelcost.decision.result import Decision, first_least, note_runners_up
 
 MOST_LABELS = 10
 
@@ -28,12 +28,10 @@ class Enumeration:
             expected[choice.barred @ self._candidates.T > 0] = np.inf
         decision, rows, best = choice.blank(), np.arange(len(expected)), first_least(expected)
         decision.labels[:], decision.expected_cost[:] = self._candidates[best], expected[rows, best]
-        if choice.runner_up:
+        if choice.runner_up and np.isfinite(decision.expected_cost).all():
             expected[rows, best] = np.inf
-            for row, second in enumerate(first_least(expected)):
-                value = float(expected[row, second])
-                labels = self._candidates[second] if value < np.inf else None
-                note_runner_up(decision, row, labels, value - float(decision.expected_cost[row]))
+            second = first_least(expected)
+            note_runners_up(decision, rows, self._candidates[second], expected[rows, second] - decision.expected_cost)
         return decision
 
     def _expected_costs(self, weights: Array) -> Array:

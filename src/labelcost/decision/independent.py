@@ -47,12 +47,20 @@ def fill_sizes(marginals: Array, tops: Array, sizes: Array) -> None:
 
 @kernel
 def fill_joint(marginals: Array, sizes: Array, tops: Array, joint: Array) -> None:
-    column = np.empty(sizes.shape[1])
+    """As `_with_label`, for all the labels side by side, so that it vectorises."""
+    odds = np.empty(marginals.shape[1])
     for row in range(len(marginals)):
-        for j in range(marginals.shape[1]):
-            _with_label(sizes[row], marginals[row, j], tops[row], column)
-            for s in range(tops[row] + 1):
-                joint[row, s, j] = column[s]
+        p, top = marginals[row], tops[row]
+        for j in range(len(p)):
+            odds[j] = min(p[j], 1 - p[j]) / max(p[j], 1 - p[j])
+        for s in range(top):
+            last, out, size = joint[row, s], joint[row, s + 1], sizes[row, s]
+            for j in range(len(p)):
+                out[j] = (size - last[j]) * odds[j]
+        for s in range(top, 0, -1):
+            last, out, size = joint[row, s + 1 if s < top else 0], joint[row, s], sizes[row, s]
+            for j in range(len(p)):
+                out[j] = size - last[j] * odds[j] if p[j] > 0.5 else out[j]
 
 
 @kernel

@@ -59,10 +59,11 @@ def gather(chunks: Iterable[tuple[slice, Decision]], whole: Decision) -> Decisio
     return whole
 
 
-def note_runner_up(decision: Decision, row: int, labels: Array | None, extra_cost: float) -> None:
+def note_runners_up(decision: Decision, rows: Array | slice, labels: Array, extra_costs: Array) -> None:
+    """An infinite extra cost says that the row has no other legal set."""
     assert decision.runner_up is not None and decision.runner_up_extra_cost is not None
-    decision.runner_up[row] = decision.labels[row] if labels is None else labels
-    decision.runner_up_extra_cost[row] = np.inf if labels is None else max(extra_cost, 0.0)
+    decision.runner_up[rows] = np.where(np.isinf(extra_costs)[:, None], decision.labels[rows], labels)
+    decision.runner_up_extra_cost[rows] = np.maximum(extra_costs, 0.0)
 
 
 def first_least(values: Array) -> Array:

@@ -9,7 +9,8 @@ from labelcost.decision.choice import Choice, mark_first, prefix_sums
 from labelcost.decision.count_search import search_sets
 from labelcost.decision.distributions import Marginals, WeightedSets
 from labelcost.decision.independent import best_count_prefix
-from labelcost.decision.result import TIE, Decision, note_runner_up
+from labelcost.decision.linked import cheapest_of_sizes
+from labelcost.decision.result import TIE, Decision, note_runners_up
 from labelcost.threads import stop_if_cancelled
 
 _LIKELIEST_SETS = 8
@@ -34,8 +35,9 @@ def decide_by_search(choice: Choice) -> Decision:
         if unsettled[row]:
             decision.labels[row], decision.expected_cost[row] = landscape.descend()
             decision.exact[row] = False
-        if choice.runner_up:
-            note_runner_up(decision, row, *landscape.next_best(decision.labels[row]))
+        if choice.runner_up and decision.expected_cost[row] < np.inf:
+            second, extra_cost = landscape.next_best(decision.labels[row])
+            note_runners_up(decision, slice(row, row + 1), second, np.array([extra_cost]))
     return decision
 
 
@@ -77,10 +79,10 @@ class _Landscape:
                 return best, value
             best, value = step, step_value
 
-    def next_best(self, labels: Array) -> tuple[Array | None, float]:
+    def next_best(self, labels: Array) -> tuple[Array, float]:
         others = np.vstack([neighbours(labels, self.order), self._starts()])
         second, value = self._cheapest(others[(others != labels).any(axis=1)])
-        return second, value - self._cheapest(labels[None])[1]
+        return labels if second is None else second, value - self._cheapest(labels[None])[1]
 
     def _cheapest(self, candidates: Array) -> tuple[Array | None, float]:
         candidates = candidates[self.legal.allows(candidates, self.barred)]
@@ -91,15 +93,13 @@ class _Landscape:
 
     def _starts(self) -> Array:
         """The likeliest sets, and the likeliest legal set of each size. Steps reach the larger sizes."""
-        starts, found = list(self.sets[np.argsort(-self.weights, kind="stable")[:_LIKELIEST_SETS]]), False
-        enough = self.legal.fewest + 2 * self.marginals.sum() + 3
-        for size in range(self.legal.fewest, self.legal.most + 1):
-            if found and enough < size < self.legal.most:
-                continue
-            if (labels := self.legal.cheapest(-self.marginals, size, self.barred)) is not None:
-                starts.append(labels)
-                found = True
-        return np.array(starts)
+        legal, likeliest = self.legal, self.sets[np.argsort(-self.weights, kind="stable")[:_LIKELIEST_SETS]]
+        sizes = np.arange(legal.fewest, legal.most + 1)
+        is_first = (sizes <= legal.fewest + 2 * self.marginals.sum() + 3) | (sizes == legal.most)
+        for some in sizes[is_first], sizes[~is_first]:
+            if len(found := cheapest_of_sizes(legal, np.where(self.barred, np.inf, -self.marginals), some)):
+                break
+        return np.vstack([likeliest, found])
 
 
 def neighbours(labels: Array, order: Array) -> Array:
