@@ -65,9 +65,8 @@ def new_search(diagram: Diagram, most_branches: int) -> Search:
     n_labels, state = len(diagram.columns), np.zeros(1, _STATE)
     state["most_branches"] = most_branches
     tolls = np.zeros(len(diagram.pairs)), np.zeros(len(diagram.starts) - 1)
-    return Search(
-        *np.zeros((2, n_labels)), *tolls, np.zeros(n_labels, np.intp), *np.zeros((3, n_labels), np.int8), state
-    )
+    (scores, tolled), (walk, best, left_out) = np.zeros((2, n_labels)), np.zeros((3, n_labels), np.int8)
+    return Search(scores, tolled, *tolls, np.zeros(n_labels, np.intp), walk, best, left_out, state)
 
 
 @kernel
