@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from labelcost.store.archive import read_array
+
 VERSION_1 = Path(__file__).with_name("version-1")
 SAMPLES = sorted(Path(__file__).parent.glob("version-*"))  # Each release adds a folder for its new kinds.
 FEATURES = np.array(json.loads((VERSION_1 / "features.json").read_text()))
@@ -16,10 +18,7 @@ class Unpacked:
     def __init__(self, name, folder=VERSION_1):
         with zipfile.ZipFile(folder / f"{name}.lcm") as archive:
             self.manifest = json.loads(archive.read("manifest.json"))
-            self.arrays = [
-                np.frombuffer(archive.read(f"arrays/{number}"), entry["dtype"]).reshape(entry["shape"]).copy()
-                for number, entry in enumerate(self.manifest["arrays"])
-            ]
+            self.arrays = [read_array(archive, number, entry) for number, entry in enumerate(self.manifest["arrays"])]
 
     def parts(self, value=None):
         value = self.manifest["model"] if value is None else value

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import labelcost as lc
-from labelcost.parts import KINDS
+from labelcost.parts import KINDS, Part
 from labelcost.store import archive
 from tests.store import samples
 from tests.store.damage import FEATURES, SAMPLES, VERSION_1, Unpacked
@@ -48,6 +48,13 @@ def test_a_loaded_model_is_saved_to_the_same_bytes(tmp_path):
     assert (tmp_path / "a.lcm").read_bytes() == (tmp_path / "b.lcm").read_bytes()
 
 
+def test_content_that_was_read_earlier_takes_the_place_of_the_file(tmp_path):
+    content = (VERSION_1 / "cft.lcm").read_bytes()
+    assert archive.read_part(tmp_path / "gone.lcm", (Part,), content).class_name == "CondensedFilterTree"
+    with pytest.raises(lc.InputError, match=r"gone\.lcm.*cut short"):
+        archive.read_part(tmp_path / "gone.lcm", (Part,), content[:-40])
+
+
 def refused(path, message):
     with pytest.raises(lc.InputError, match=f"{path.name}.*{message}"):
         lc.load(path)
@@ -70,7 +77,7 @@ def test_an_altered_file_is_refused(tmp_path):
     model = Unpacked("cft")
     model.array("learners.linear", "weights")[0, 0] += 1
     refused(model.write(tmp_path / "b.lcm", describe_arrays=False), "altered: the checksum")
-    model.manifest["arrays"][0]["shape"] = [10**6, 10**6]
+    model.manifest["arrays"][0]["shape"] = [1000, 1000]
     refused(model.write(tmp_path / "c.lcm", describe_arrays=False), "does not have the size")
     model.manifest["arrays"][0]["dtype"] = "|O"
     refused(model.write(tmp_path / "d.lcm", describe_arrays=False), "not an array of numbers")
@@ -78,8 +85,8 @@ def test_an_altered_file_is_refused(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     model = Unpacked("cft")
-    model.manifest |= {"version": 2, "written_by": "9.0"}
-    refused(model.write(tmp_path / "model.lcm"), "format version 2.*Upgrade to labelcost 9.0")
+    model.manifest |= {"version": 3, "written_by": "9.0"}
+    refused(model.write(tmp_path / "model.lcm"), "format version 3.*Upgrade to labelcost 9.0")
 
 
 def test_a_file_cannot_name_code_to_run(tmp_path):

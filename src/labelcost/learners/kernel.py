@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +37,15 @@ class KernelRidge(Part, kind="learners.kernel_ridge"):
             self.require_array("intercepts", np.float64, self.coefficients.shape[1])
 
     def outputs(self, points: Points) -> Array:
-        outputs = _kernel(points, self.landmarks, self.gamma, np.float64) @ self.coefficients.astype(np.float64)
+        return self.at_distances(points.squared_distances(self.landmarks))
+
+    def at_distances(self, squared: Array) -> Array:
+        outputs = _gaussian(squared * -self.gamma) @ self._exact
         return outputs if self.intercepts is None else outputs + self.intercepts
+
+    @cached_property
+    def _exact(self) -> Array:
+        return self.coefficients.astype(np.float64)
 
 
 class _Spectrum(NamedTuple):
@@ -97,6 +104,10 @@ def fit_kernel_ridge(
 def _kernel(points: Points, landmarks: Points, gamma: float, dtype: type) -> Array:
     values = points.squared_distances(landmarks, dtype)
     values *= -gamma
+    return _gaussian(values)
+
+
+def _gaussian(values: Array) -> Array:
     np.exp(np.maximum(values, -30, out=values), out=values)
     values += 1
     return values

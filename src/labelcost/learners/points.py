@@ -1,15 +1,18 @@
 """Rows as the built-in learners see them: a dense matrix beside a sparse one, both float32."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr, rows_of_entries
 from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes, in_lanes
 from labelcost.parts import Part
+
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +43,33 @@ class Points(Part, kind="learners.points"):
 
     @cached_property
     def squared_norms(self) -> Array:
-        row = np.repeat(np.arange(len(self)), np.diff(self.sparse.indptr))
-        of_sparse = np.bincount(row, self.sparse.data.astype(np.float64) ** 2, len(self))
+        of_sparse = np.bincount(rows_of_entries(self.sparse), self.sparse.data.astype(np.float64) ** 2, len(self))
         return np.einsum("ij,ij->i", self.dense, self.dense, dtype=np.float64) + of_sparse
+
+    @cached_property
+    def checksum(self) -> bytes:
+        arrays = np.array(self.widths), self.dense, *csr_arrays(self.sparse)
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
 
     def times(self, weights: Array) -> Array:
         """`weights` has a row for each dense column, then for each sparse one, and last the intercepts."""
-        product = self.dense.astype(np.float64) @ weights[: self.widths[0]] + weights[-1]
-        return product + sparse_times(self.sparse, weights[self.widths[0] : -1]) if self.sparse.nnz else product
+        n_dense = self.dense.shape[1]
+        product = self.dense.astype(np.float64) @ weights[:n_dense] + weights[-1]
+        if len(self.sparse.data):
+            product += sparse_times(self.sparse, weights[n_dense:-1])
+        return product
 
     def squared_distances(self, others: "Points", dtype: type = np.float64) -> Array:
         """From each of these rows to each of the `others`. In float64, a row's do not depend on the rows beside it."""
-        products: Array = self.dense.astype(dtype, copy=False) @ others.dense.astype(dtype, copy=False).T
-        if self.sparse.nnz and others.sparse.nnz:
+        is_few = len(self) <= _FEW_ROWS and dtype is np.float64
+        products: Array = (
+            self.dense.astype(dtype, copy=False)
+            @ (others._exact if is_few else others.dense.astype(dtype, copy=False)).T
+        )
+        has_sparse = len(self.sparse.data) and len(others.sparse.data)
+        if has_sparse and is_few:
+            products += others._by_column.after(self.sparse)
+        elif has_sparse:
             # The longer side stays sparse, and the other is made dense a few rows at a time.
             long, short, out = (self, others, products) if len(self) >= len(others) else (others, self, products.T)
             for start in range(0, len(short), 4 * LANES):
@@ -62,6 +79,28 @@ class Points(Part, kind="learners.points"):
         products += self.squared_norms.astype(dtype)[:, None]
         products += others.squared_norms.astype(dtype)
         return np.maximum(products, 0, out=products)
+
+    @cached_property
+    def _exact(self) -> Array:
+        return self.dense.astype(np.float64)
+
+    @cached_property
+    def _by_column(self) -> "SparseFactor":
+        return SparseFactor(self.sparse.T.tocsr())
+
+
+class SparseFactor:
+    """A CSR matrix, ready to be the right side of products with others."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._arrays, self._shape = csr_arrays(matrix.astype(np.float32, copy=False)), matrix.shape
+
+    def after(self, left: Matrix) -> Array:
+        """`left @ matrix`, dense and in float32."""
+        assert left.shape[1] == self._shape[0]
+        out = np.zeros((left.shape[0], self._shape[1]), np.float32)
+        _sparse_product(*csr_arrays(left), *self._arrays, out)
+        return out
 
 
 class Submatrix:
@@ -89,6 +128,9 @@ def csr_arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
 
 
 def sparse_times(matrix: Matrix, weights: Array) -> Array:
+    if weights.shape[1] % LANES and len(matrix.data) < len(weights):  # Only the rows that are used need padding.
+        weights, used = weights.take(matrix.indices, axis=0), len(matrix.data)
+        matrix = csr(matrix.data, np.arange(used, dtype=np.int32), matrix.indptr, matrix.shape)
     wide = in_lanes(weights)
     out = np.zeros((matrix.shape[0], wide.shape[1]), dtype=np.float32)
     _sparse_times(*csr_arrays(matrix), wide, out)
@@ -103,3 +145,14 @@ def _sparse_times(starts: Array, columns: Array, values: Array, weights: Array, 
             source, value = columns[entry] * width, values[entry]
             for lane in range(0, width, LANES):
                 add_lanes(out, row * width + lane, weights, source + lane, value)
+
+
+@kernel
+def _sparse_product(
+    starts: Array, columns: Array, values: Array, right_starts: Array, right_columns: Array, right: Array, out: Array
+) -> None:
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            column, value = columns[entry], values[entry]
+            for other in range(np.uintp(right_starts[column]), np.uintp(right_starts[column + 1])):
+                out[row, right_columns[other]] += value * right[other]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr
 from labelcost.learners.points import Points
 from labelcost.parts import Part
 from labelcost.provenance import Block, Holds
@@ -43,13 +43,38 @@ class Scaling(Part, kind="learners.scaling"):
 
     def points(self, X: Matrix) -> Points:
         X = filled(X.astype(np.float32, copy=False), self.mean)
-        dense_columns, sparse_columns = self.columns
-        dense = X[:, dense_columns].toarray() if sparse.issparse(X) else X[:, dense_columns]
-        dense = np.clip((dense - self.mean[dense_columns]) / self.scale[dense_columns], -1e12, 1e12)
-        rest = sparse.csr_matrix(X[:, sparse_columns] if len(dense_columns) else X)
-        values = np.clip(rest.data / self.scale[sparse_columns][rest.indices], -1e12, 1e12).astype(np.float32)
-        rest = sparse.csr_matrix((values, rest.indices, rest.indptr), rest.shape)
-        return Points(np.ascontiguousarray(dense, dtype=np.float32), rest)
+        dense, values, columns, starts = self._split_sparse(X) if sparse.issparse(X) else self._split_dense(X)
+        mean, dense_scale, sparse_scale = self._by_half
+        rest = csr(_bounded(values / sparse_scale[columns]), columns, starts, (len(dense), len(sparse_scale)))
+        return Points(_bounded((dense - mean) / dense_scale), rest)
+
+    def _split_dense(self, X: Array) -> tuple[Array, Array, Array, Array]:
+        """The dense columns, and the others in CSR."""
+        rest = X[:, self.columns[1]]
+        rows, columns = rest.nonzero()
+        return X[:, self.columns[0]], rest[rows, columns], columns, rows.searchsorted(np.arange(len(X) + 1))
+
+    def _split_sparse(self, X: Matrix) -> tuple[Array, Array, Array, Array]:
+        dense = np.zeros((X.shape[0], len(self.columns[0])), np.float32)
+        if not dense.shape[1]:
+            return dense, X.data, X.indices, X.indptr
+        places = self._places.take(X.indices)
+        is_rest, moved = places >= 0, (places < 0).nonzero()[0]
+        dense[X.indptr.searchsorted(moved, "right") - 1, ~places[moved]] = X.data[moved]
+        return dense, X.data[is_rest], places[is_rest], X.indptr - moved.searchsorted(X.indptr)
+
+    @cached_property
+    def _places(self) -> Array:
+        """Each column's number among the sparse ones, or the complement of its number among the dense."""
+        return np.where(self.is_dense, -np.cumsum(self.is_dense), np.cumsum(~self.is_dense) - 1).astype(np.int32)
+
+    @cached_property
+    def _by_half(self) -> tuple[Array, Array, Array]:
+        return self.mean[self.is_dense], self.scale[self.is_dense], self.scale[~self.is_dense]
+
+
+def _bounded(values: Array) -> Array:
+    return np.minimum(np.maximum(values, -1e12, out=values), 1e12, out=values).astype(np.float32, order="C")
 
 
 def filled(X: Matrix, means: Array) -> Matrix:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr, rows_of_entries
 from labelcost.learners.inputs import Inputs
 from labelcost.learners.points import Points
 from labelcost.learners.scaling import Scaling, holding
@@ -32,11 +32,11 @@ class View(Part, kind="learners.view"):
     def points(self, X: Matrix) -> Points:
         plain = self.scaling.points(X)
         rest, size = plain.sparse, np.abs(plain.sparse.data)
-        values = np.copysign(np.minimum(size, 1) + np.log(np.maximum(size, 1)), rest.data) * self.idf[rest.indices]
-        row = np.repeat(np.arange(len(plain)), np.diff(rest.indptr))
+        values = np.copysign(np.minimum(size, 1) + np.log(np.maximum(size, 1)), rest.data) * self.idf.take(rest.indices)
+        row = rows_of_entries(rest)
         values /= np.sqrt(np.maximum(np.bincount(row, values**2, len(plain)), 1e-30)).astype(np.float32)[row]
         dense = np.arcsinh(plain.dense.astype(np.float64)) * self.dense_weight
-        return Points(dense.astype(np.float32), sparse.csr_matrix((values, rest.indices, rest.indptr), rest.shape))
+        return Points(dense.astype(np.float32), csr(values, rest.indices, rest.indptr, rest.shape))
 
 
 def fit_view(inputs: Inputs) -> View:

@@ -1,6 +1,7 @@
 """Writing and reading the zip."""
 
 import hashlib
+import io
 import json
 import math
 import zipfile
@@ -18,10 +19,11 @@ from labelcost.errors import InputError
 from labelcost.io.files import PathLike, replacing
 from labelcost.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES
 from labelcost.parts import Part
+from labelcost.store.coding import decoded, encoded
 from labelcost.store.packing import DTYPES, Packer, unpack
 
 FORMAT = "labelcost model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 is the same, but for an array's "coding" and "member".
 _MANIFEST, _CHECKSUM = "manifest.json", "manifest.sha256"
 # What a damaged zip, or a manifest that makes no sense, can raise on the way in.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ArithmeticError)
@@ -33,16 +35,16 @@ def write_part(part: Part, path: PathLike) -> None:
     manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__}
     manifest["model"] = packer.pack(part)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        manifest["arrays"] = [_write_array(archive, number, array) for number, array in enumerate(packer.arrays)]
+        manifest["arrays"] = list(_write_arrays(archive, packer.arrays))
         text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
-        _write(archive, _MANIFEST, text)
+        _write(archive, _MANIFEST, text, zipfile.ZIP_DEFLATED)
         _write(archive, _CHECKSUM, hashlib.sha256(text).hexdigest().encode())
 
 
-def read_part(path: PathLike, kinds: tuple[type[Part], ...]) -> Any:
-    """What a model file holds, which must be of one of the `kinds`."""
+def read_part(path: PathLike, kinds: tuple[type[Part], ...], content: bytes | None = None) -> Any:
+    """What a model file holds, which must be of one of the `kinds`. Given its `content`, `path` only names it."""
     try:
-        file = open(path, "rb")  # noqa: SIM115
+        file = open(path, "rb") if content is None else io.BytesIO(content)  # noqa: SIM115
     except OSError as error:
         raise InputError(f"cannot read the model file {path}: {error.strerror}.") from None
     with file:
@@ -74,18 +76,22 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
         raise InputError(f"cannot load the model file {path}: {cause.rstrip('.')}.") from None
 
 
-def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
-    """With a fixed date, so that the same model gives the same bytes. What would hardly shrink is left as it is."""
-    shrinks = len(zlib.compress(content[: 2**16], 1)) < 0.7 * len(content[: 2**16])
-    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED, 1)
+def _write(archive: zipfile.ZipFile, name: str, content: bytes, packing: int = zipfile.ZIP_STORED) -> None:
+    """With a fixed date, so that the same model gives the same bytes."""
+    archive.writestr(zipfile.ZipInfo(name), content, packing)
 
 
-def _write_array(archive: zipfile.ZipFile, number: int, array: Array) -> dict[str, Any]:
-    dtype = array.dtype.newbyteorder("<")
-    dtype = dtype if dtype.str in DTYPES else np.dtype("<f8")
-    content = array.astype(dtype, copy=False).tobytes()
-    _write(archive, f"arrays/{number}", content)
-    return {"dtype": dtype.str, "shape": array.shape, "sha256": hashlib.sha256(content).hexdigest()}
+def _write_arrays(archive: zipfile.ZipFile, arrays: list[Array]) -> Iterator[dict[str, Any]]:
+    """Each one's entry in the manifest. Equal arrays share a member."""
+    members: dict[str, int] = {}
+    for number, array in enumerate(arrays):
+        dtype = array.dtype.newbyteorder("<")
+        dtype = dtype if dtype.str in DTYPES else np.dtype("<f8")
+        coding, content = encoded(array.astype(dtype, order="C", copy=False))
+        checksum = hashlib.sha256(content).hexdigest()
+        if (member := members.setdefault(checksum, number)) == number:
+            _write(archive, f"arrays/{number}", content)
+        yield {"dtype": dtype.str, "shape": array.shape, "sha256": checksum, "coding": coding, "member": member}
 
 
 def _read(archive: zipfile.ZipFile) -> Any:
@@ -93,20 +99,31 @@ def _read(archive: zipfile.ZipFile) -> Any:
         raise InputError("it is a zip with no manifest, so not a labelcost model")
     if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
         raise InputError("it is packed in a way that labelcost does not write")
-    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB")
+    _check_size(sum(entry.file_size for entry in archive.infolist()))
     text = _member(archive, _MANIFEST, MAX_MANIFEST_BYTES)
     manifest = json.loads(text)
     if manifest["format"] != FORMAT:
         raise InputError("its manifest is not that of a labelcost model")
-    if manifest["version"] != FORMAT_VERSION:
+    if manifest["version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"it has format version {manifest['version']!r}, and this labelcost reads {FORMAT_VERSION}. "
+            f"it has format version {manifest['version']!r}, and this labelcost reads up to {FORMAT_VERSION}. "
             f"Upgrade to labelcost {manifest.get('written_by')} or newer"
         )
     if hashlib.sha256(text).hexdigest().encode() != _member(archive, _CHECKSUM, 64):
         raise InputError("its manifest has been altered: the checksum differs")
-    return unpack(manifest["model"], cache(lambda number: _array(archive, number, manifest["arrays"][number])))
+    _check_size(sum(map(_n_bytes, manifest["arrays"])))
+    return unpack(manifest["model"], cache(lambda number: read_array(archive, number, manifest["arrays"][number])))
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB")
+
+
+def _n_bytes(entry: dict[str, Any]) -> int:
+    if entry["dtype"] not in DTYPES or not all(isinstance(n, int) and n >= 0 for n in entry["shape"]):
+        raise InputError("one of its arrays is not an array of numbers")
+    return int(math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize)
 
 
 def _member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
@@ -117,14 +134,13 @@ def _member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
         return member.read(size)  # With a size, a member that lies about its own is not unpacked past it.
 
 
-def _array(archive: zipfile.ZipFile, number: int, entry: dict[str, Any]) -> Array:
-    name, shape = f"arrays/{number}", entry["shape"]
-    if entry["dtype"] not in DTYPES or not all(isinstance(n, int) and n >= 0 for n in shape):
-        raise InputError(f"{name} is not an array of numbers")
-    dtype = np.dtype(entry["dtype"])
-    if archive.getinfo(name).file_size != math.prod(shape) * dtype.itemsize:
+def read_array(archive: zipfile.ZipFile, number: int, entry: dict[str, Any]) -> Array:
+    name, dtype, coding = f"arrays/{entry.get('member', number)}", np.dtype(entry["dtype"]), entry.get("coding")
+    if coding is None and archive.getinfo(name).file_size != _n_bytes(entry):
         raise InputError(f"{name} does not have the size that the manifest gives it")
     content = _member(archive, name, MAX_UNPACKED_BYTES)
     if hashlib.sha256(content).hexdigest() != entry["sha256"]:
         raise InputError(f"{name} has been altered: the checksum differs")
-    return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="))
+    if coding is None:
+        return np.frombuffer(content, dtype).reshape(entry["shape"]).astype(dtype.newbyteorder("="))
+    return decoded(coding, content, dtype, entry["shape"]).astype(dtype.newbyteorder("="), copy=False)

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr
 from labelcost.compiled import kernel
-from labelcost.learners.forest.trees import MOST_CANDIDATES, grow_tree
+from labelcost.learners.forest.trees import MOST_CANDIDATES, Scratch, grow_tree
 from labelcost.learners.lanes import LANES
-from labelcost.learners.points import Points, csr_arrays
+from labelcost.learners.points import Points, SparseFactor, csr_arrays
 from labelcost.parts import Part
-from labelcost.threads import run_jobs
+from labelcost.threads import row_chunks, run_jobs
 
 # Beyond these, deeper trees cost more time and room in the file than they gain.
 _MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
 _SHARE = 0.75
+_CELLS_AT_ONCE, _WALKS_AT_ONCE = 2**18, 256
 _FEW_UNITS = 100  # A tree gets at least so many if it can, and then only some of their rows.
 
 
@@ -44,20 +46,49 @@ class Forest(Part, kind="learners.forest"):
         self.require_array("roots", np.int32, None, below=n_nodes)
         self.require_array("threshold", np.float32, n_nodes)
         self.require_array("child", np.int32, n_nodes, below=n_nodes)
-        self.require(len(self.roots) and self.feature.max() < self.width, "a feature is out of range")
+        self.require(len(self.roots) and max(self.feature.max(), 0) < self.width, "a feature is out of range")
         onward = (self.child > np.arange(n_nodes)) & (self.child < n_nodes - 1)
         self.require(np.where(is_leaf, self.child < self.leaves.shape[0], onward).all(), "a child is out of range")
 
     def shares(self, points: Points, counted: Array | None = None) -> Matrix:
         """Each group's share of a row's leaves, (n, groups) in CSR, over the trees `counted` (n, trees) for it."""
-        found = np.empty((len(points), len(self.roots)), dtype=np.int32)
-        nodes = self.roots, self.feature, self.threshold, self.child
-        _find_leaves(points.dense, *csr_arrays(points.sparse), self.width, *nodes, found)
-        counted = np.ones(found.shape, dtype=bool) if counted is None else counted
-        counts = counted.sum(axis=1)
-        entries = np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32), found[counted]
-        visits = sparse.csr_matrix((*entries, np.append(0, np.cumsum(counts))), (len(found), self.leaves.shape[0]))
-        return visits @ self.leaves
+        n_groups = self.leaves.shape[1]
+        cells, values = [np.zeros(0, np.intp)], [np.zeros(0, np.float32)]
+        for rows in row_chunks(len(points), min(_WALKS_AT_ONCE, _CELLS_AT_ONCE // max(self.width, n_groups))):
+            shares = self._leaves.after(self._visits(points, rows, counted)).ravel()
+            used = (shares > 0).nonzero()[0]
+            cells.append(used + rows.start * n_groups)
+            values.append(shares[used])
+        used = np.concatenate(cells)
+        starts = used.searchsorted(np.arange(len(points) + 1) * n_groups)
+        return csr(np.concatenate(values), used % n_groups, starts, (len(points), n_groups))
+
+    def _visits(self, points: Points, rows: slice, counted: Array | None) -> Matrix:
+        """(rows, leaves): an equal share for each leaf that a row reaches."""
+        found = self._leaves_of(points, rows)
+        if counted is None:
+            starts = np.arange(len(found) + 1) * len(self.roots)
+            shares = np.full(found.size, 1 / len(self.roots), np.float32)
+        else:
+            found, counts = found[counted[rows]], counted[rows].sum(axis=1)
+            shares, starts = (1 / counts.repeat(counts)).astype(np.float32), np.append(0, counts.cumsum())
+        return csr(shares, found.ravel(), starts, (len(starts) - 1, self.leaves.shape[0]))
+
+    def _leaves_of(self, points: Points, rows: slice) -> Array:
+        """(rows, trees)."""
+        dense, rest = points.dense[rows], points.sparse
+        X, found = np.zeros((len(dense), self.width), np.float32), np.empty((len(dense), len(self.roots)), np.int32)
+        X[:, : dense.shape[1]] = dense
+        starts = rest.indptr[rows.start : rows.stop + 1]
+        entries, row = slice(starts[0], starts[-1]), np.arange(len(X)).repeat(starts[1:] - starts[:-1])
+        X[:, dense.shape[1] :][row, rest.indices[entries]] = rest.data[entries]
+        walks = np.empty((_WALKS_AT_ONCE, 3), np.uint32)
+        _find_leaves(X, self.roots, self.feature, self.threshold, self.child, walks, found)
+        return found
+
+    @cached_property
+    def _leaves(self) -> SparseFactor:
+        return SparseFactor(self.leaves)
 
 
 class Tree(NamedTuple):
@@ -125,7 +156,7 @@ def tree_grower(
         lanes *= weights[:, None]
         feature, child, ends = np.empty((3, 2 * len(rows)), np.int32)
         threshold, state = np.zeros(2 * len(rows), np.float32), rng.integers(1, 2**63, 1, dtype=np.uint64)
-        settings = n_sparse, *candidates, smallest_leaf, state
+        settings = Scratch.of(len(rows), n_sparse), *candidates, smallest_leaf, state
         n_nodes = grow_tree(*X, lanes, groups, rows, *settings, feature, threshold, child, ends)
         starts = np.append(0, ends[: (n_nodes + 1) // 2])
         shares = weights[rows] / np.repeat(np.add.reduceat(weights[rows], starts[:-1]), np.diff(starts))
@@ -157,33 +188,23 @@ def _candidates(n_dense: int, sparse_per_row: float) -> tuple[int, int]:
 
 @kernel
 def _find_leaves(
-    dense: Array,
-    starts: Array,
-    columns: Array,
-    values: Array,
-    width: int,
-    roots: Array,
-    feature: Array,
-    threshold: Array,
-    child: Array,
-    found: Array,
+    X: Array, roots: Array, feature: Array, threshold: Array, child: Array, walks: Array, found: Array
 ) -> None:
-    """A few rows go down each tree together, so that it is read from the cache."""
-    n_dense, batch = dense.shape[1], max(1, min(len(found), 64, 2**18 // width))
-    x = np.zeros((batch, width), np.float32)
-    for first in range(0, len(found), batch):
-        end = min(first + batch, len(found))
-        for row in range(first, end):
-            for j in range(n_dense):
-                x[row - first, j] = dense[row, j]
-            for entry in range(starts[row], starts[row + 1]):
-                x[row - first, n_dense + columns[entry]] = values[entry]
-        for tree in range(len(roots)):
-            for row in range(first, end):
-                node = np.uintp(roots[tree])
-                while feature[node] >= 0:
-                    node = np.uintp(child[node] + (x[row - first, np.uintp(feature[node])] > threshold[node]))
-                found[row, tree] = child[node]
-        for row in range(first, end):
-            for entry in range(starts[row], starts[row + 1]):
-                x[row - first, n_dense + columns[entry]] = 0
+    """Many `walks` of a row down a tree take their steps in turn, so that their waits for memory overlap."""
+    row = tree = 0
+    while tree < len(roots):
+        n_walks = 0
+        while n_walks < len(walks) and tree < len(roots):
+            walks[n_walks, 0], walks[n_walks, 1], walks[n_walks, 2] = row, tree, roots[tree]
+            n_walks, row = n_walks + 1, row + 1
+            if row == len(X):
+                row, tree = 0, tree + 1
+        while n_walks:
+            going = 0
+            for walk in range(n_walks):
+                i, t, node = walks[walk, 0], walks[walk, 1], walks[walk, 2]
+                found[i, t], is_split = child[node], feature[node] >= 0
+                onward = child[node] + (X[i, np.uintp(feature[node] * is_split)] > threshold[node])
+                walks[going, 0], walks[going, 1], walks[going, 2] = i, t, onward
+                going += is_split
+            n_walks = going

@@ -4,6 +4,8 @@ A dense candidate is a random column cut between its extremes in the node. A spa
 random row of the node, so it is never an absent feature, and one pass over the node's non-zeros scores them all.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from labelcost.arrays import Array
@@ -13,10 +15,30 @@ from labelcost.learners.lanes import LANES, add_lanes, set_lanes
 MOST_CANDIDATES = 64  # One bit each in a row's mask.
 
 
+class Scratch(NamedTuple):
+    """What `grow_tree` works in. `sums` are of each candidate's marked rows, and then of all rows."""
+
+    sums: Array
+    cuts: Array
+    tried: Array
+    counts: Array
+    x: Array
+    masks: Array
+    slot_of: Array
+    stack: Array
+
+    @classmethod
+    def of(cls, n_rows: int, n_sparse: int) -> "Scratch":
+        sums, cuts = np.zeros((MOST_CANDIDATES + 1, LANES), np.float32), np.zeros(MOST_CANDIDATES, np.float32)
+        tried, counts = np.zeros((2, MOST_CANDIDATES), np.intp)
+        x, masks, stack = np.zeros(n_rows, np.float32), np.zeros(n_rows, np.intp), np.zeros((n_rows + 1, 3), np.intp)
+        return cls(sums, cuts, tried, counts, x, masks, np.zeros(n_sparse, np.uint8), stack)
+
+
 @kernel
-def _uniform(state: Array) -> float:
+def _uniform(state: Array) -> np.float64:
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return float(np.intp(state[0] >> np.uint64(32))) / 2.0**32
+    return np.intp(state[0] >> np.uint64(32)) / 2.0**32
 
 
 @kernel
@@ -28,7 +50,7 @@ def grow_tree(
     targets: Array,
     groups: Array,
     rows: Array,
-    n_sparse: int,
+    scratch: Scratch,
     dense_tries: int,
     sparse_tries: int,
     smallest_leaf: int,
@@ -40,11 +62,7 @@ def grow_tree(
 ) -> int:
     """Fill in the nodes, sort `rows` by leaf, and give the number of nodes. A target's last lane is its weight."""
     n_dense, n_tries = len(dense_columns), dense_tries + sparse_tries
-    sums = np.zeros((MOST_CANDIDATES + 1, LANES), np.float32)  # Of each candidate's marked rows, and then of all rows.
-    cuts, x = np.zeros(MOST_CANDIDATES, np.float32), np.zeros(len(rows), np.float32)
-    tried, counts = np.zeros(MOST_CANDIDATES, np.intp), np.zeros(MOST_CANDIDATES, np.intp)
-    masks, slot_of = np.zeros(len(rows), np.intp), np.zeros(n_sparse, np.uint8)
-    stack = np.zeros((len(rows) + 1, 3), np.intp)
+    sums, cuts, tried, counts, x, masks, slot_of, stack = scratch
     stack[0, 2], depth, n_nodes, n_leaves = len(rows), 1, 1, 0
     while depth > 0:
         depth -= 1
@@ -85,7 +103,7 @@ def grow_tree(
                 for entry in range(np.uintp(starts[rows[i]]), np.uintp(starts[rows[i] + 1])):
                     c = int(slot_of[columns[entry]]) - 1
                     if c >= 0 and (values[entry] > cuts[c]) != (cuts[c] < 0):  # Marked: not on the side of zero.
-                        masks[i] |= 1 << c
+                        masks[i] |= np.intp(1) << c
                         counts[c] += 1
                         add_lanes(sums, c * LANES, targets, rows[i] * LANES, 1.0)
 

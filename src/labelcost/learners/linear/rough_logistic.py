@@ -41,9 +41,10 @@ def fit_logistic(
         coefficients[-1] = np.log(prior / (1 - prior))
         targets = np.where(counted, targets, np.float32(-1))
         problem = targets, labels.stop - labels.start, weights, squares.times(leeway).astype(np.float32), leeway
+        scratch = np.zeros((2, targets.shape[1]), np.float32)
         for _ in range(_MOST_PASSES):
             stop_if_cancelled()
-            if _ascend(rng.permutation(len(Y)), *X, *problem, duals, coefficients) < _TOLERANCE:
+            if _ascend(rng.permutation(len(Y)), *X, *problem, duals, coefficients, *scratch) < _TOLERANCE:
                 break
         columns.append(coefficients[:, : labels.stop - labels.start])
     return np.hstack(columns)
@@ -73,13 +74,15 @@ def _ascend(
     leeway: Array,
     duals: Array,
     coefficients: Array,
+    margins: Array,
+    steps: Array,
 ) -> float:
     """One pass. At the optimum a dual is its row's residual; this gives their distance, relative to their size.
 
     A negative target is unknown.
     """
     n_dense, width, last = dense.shape[1], targets.shape[1], (len(coefficients) - 1) * targets.shape[1]
-    margins, steps, apart, total = np.zeros(width, np.float32), np.zeros(width, np.float32), 0.0, 1e-30
+    apart, total = 0.0, 1e-30
     for row in order:
         for lane in range(0, width, LANES):
             set_lanes(margins, lane, coefficients, last + lane, 1.0)

@@ -31,8 +31,8 @@ class Stacker(Part, kind="models.stacker"):
 
     def probabilities(self, log_odds: Array, prior: Array) -> Array:
         """For `log_odds` (members, n, K)."""
-        mean_size = float(self.prior.sum())
-        guess = np.tensordot(self.first, with_cues(log_odds, log_odds.mean(axis=0), prior, mean_size), 1)
+        mean_size, mean = float(self.prior.sum()), log_odds.sum(axis=0) / len(log_odds)
+        guess = np.einsum("f,fij->ij", self.first, with_cues(log_odds, mean, prior, mean_size))
         return sigmoid(np.einsum("fj,fij->ij", self.second, with_cues(log_odds, guess, prior, mean_size)))
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.costs.labels import distinct_sets
 from labelcost.learners.forest.forest import Forest, Tree, joined_trees, tree_grower
+from labelcost.learners.points import SparseFactor
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
 from labelcost.threads import row_chunks, run_jobs
 
@@ -47,18 +48,24 @@ class ForestMember(Member, kind="models.forest_member"):
         return self.marginals(self.shares(rows))
 
     def marginals(self, shares: Matrix) -> Array:
-        hits = (shares @ self._hits).toarray()
+        hits = self._hits.after(shares)
         if self.unknown is None:
             return hits
-        return hits / np.maximum(1 - (1 - _WEIGHT_OF_A_GUESS) * (shares @ self.unknown).toarray(), _WEIGHT_OF_A_GUESS)
+        return hits / np.maximum(1 - (1 - _WEIGHT_OF_A_GUESS) * self._unknown.after(shares), _WEIGHT_OF_A_GUESS)
 
     def log_odds(self, outputs: Array, prior: Array) -> Array:
         return np.log(outputs + 0.02 * np.minimum(1, 4 * np.sqrt(prior)) + 1e-3) - np.log(1.02 - np.minimum(outputs, 1))
 
     @cached_property
-    def _hits(self) -> Matrix:
+    def _hits(self) -> SparseFactor:
         sets = sparse.csr_matrix(self.sets, dtype=np.float32)
-        return sets if self.unknown is None else sets - (1 - _WEIGHT_OF_A_GUESS) * sets.multiply(self.unknown)
+        if self.unknown is not None:
+            sets = sets - (1 - _WEIGHT_OF_A_GUESS) * sets.multiply(self.unknown)
+        return SparseFactor(sets)
+
+    @cached_property
+    def _unknown(self) -> SparseFactor:
+        return SparseFactor(self.unknown)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,17 +19,18 @@ class KernelMember(Member, kind="models.kernel_member"):
         return self.ridge.landmarks.widths == viewed and self.ridge.coefficients.shape[1] == n_labels
 
     def outputs(self, rows: Views) -> Array:
-        return self.ridge.outputs(rows.viewed)
+        landmarks = self.ridge.landmarks  # Kernels of several sharpnesses have the same ones.
+        if landmarks.checksum not in rows.found:
+            rows.found[landmarks.checksum] = rows.viewed.squared_distances(landmarks)
+        return self.ridge.at_distances(rows.found[landmarks.checksum])
 
     def log_odds(self, outputs: Array, prior: Array) -> Array:
         """A regression can leave [0, 1], so both ends are softened, by about its noise for a label this rare."""
         softness = np.sqrt(prior * (1 - prior)) / 8 + 0.005
-
-        def softened(share: Array) -> Array:
-            bend = softness * np.log1p(np.exp(-np.minimum(np.abs(share) / softness, 30)))
-            return np.log(np.maximum(share, 0) + bend + 1e-4)
-
-        return softened(outputs) - softened(1 - outputs)
+        shares = np.array([outputs, 1 - outputs])
+        bend = softness * np.log1p(np.exp(-np.minimum(np.abs(shares) / softness, 30)))
+        softened = np.log(np.maximum(shares, 0) + bend + 1e-4)
+        return softened[0] - softened[1]
 
 
 @dataclass(frozen=True, kw_only=True)

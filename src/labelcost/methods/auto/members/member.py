@@ -1,6 +1,6 @@
 """What every member offers: a `Recipe` fits it on a `Lesson`, and the fitted `Member` gives log odds for each label."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -23,7 +23,7 @@ class Views:
 
     plain: Points
     viewed: Points
-    found: dict[Part, Matrix] = field(default_factory=dict)
+    found: dict[Hashable, Matrix] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Member(Part):
         raise NotImplementedError
 
     def log_odds(self, outputs: Array, prior: Array) -> Array:
-        return np.clip(outputs, -_SUREST, _SUREST)
+        return np.minimum(np.maximum(outputs, -_SUREST), _SUREST)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, csr
 from labelcost.learners.network import Network, fit_network
 from labelcost.learners.points import Points
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
@@ -24,6 +24,7 @@ class NetworkMember(Member, kind="models.network_member"):
 
     def __post_init__(self) -> None:
         self.require_array("columns", np.int64, None, below=2**31)
+        self.require((np.diff(self.columns) > 0).all(), "its columns do not rise")
 
     def fits(self, plain: Widths, viewed: Widths, n_labels: int) -> bool:
         shapes = {(len(network.hidden), network.output.shape[1]) for network in self.networks}
@@ -31,7 +32,7 @@ class NetworkMember(Member, kind="models.network_member"):
 
     def outputs(self, rows: Views) -> Array:
         points = _narrowed(rows.viewed, self.columns)
-        return np.mean([network.log_odds(points) for network in self.networks], axis=0)
+        return reduce(np.add, (network.log_odds(points) for network in self.networks)) / len(self.networks)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,4 +65,10 @@ def _commonest(points: Points) -> Array:
 
 
 def _narrowed(points: Points, columns: Array) -> Points:
-    return points if len(columns) == points.widths[1] else Points(points.dense, points.sparse[:, columns])
+    if len(columns) == points.widths[1]:
+        return points
+    rest = points.sparse
+    places = columns.searchsorted(rest.indices)
+    kept = (columns.take(places, mode="clip") == rest.indices).nonzero()[0] if len(columns) else places[:0]
+    starts = kept.searchsorted(rest.indptr)
+    return Points(points.dense, csr(rest.data[kept], places[kept], starts, (len(points), len(columns))))
