@@ -1,6 +1,8 @@
 """Cells to values, by role: floats for numbers and dates, a matrix for an embedding, text for the rest."""
 
+import base64
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.columns.notation import Notation
 from labelcost.errors import InputError
-from labelcost.io.cells import LISTS, MISSING, as_list, cell_text
+from labelcost.io.cells import LISTS, MISSING, InlineFile, as_list, cell_text
 from labelcost.io.numerals import LARGEST
 from labelcost.io.table import Column
 
@@ -18,9 +20,13 @@ _PREVIEW_LENGTH = 200
 
 
 def read_values(
-    columns: Sequence[Column], roles: Sequence[str], notation: Notation, sizes: Sequence[int | None] | None = None
+    columns: Sequence[Column],
+    roles: Sequence[str],
+    notation: Notation,
+    sizes: Sequence[int | None] | None = None,
+    inline_images: bool = False,
 ) -> list[Any]:
-    """`sizes` are the lengths that embeddings had in training."""
+    """`sizes` are the lengths that embeddings had in training. `inline_images` are base64, and not paths."""
     columns = list(map(notation.emptied, columns))
     having = {role: [c for c, own in zip(columns, roles, strict=True) if own == role] for role in ("number", "date")}
     parsed = {"number": iter(notation.numbers(having["number"])), "date": iter(notation.dates(having["date"]))}
@@ -29,6 +35,8 @@ def read_values(
     def values(column: Column, role: str, size: int | None) -> Any:
         if role in parsed:
             return next(parsed[role])
+        if role == "image" and inline_images:
+            return [cell and _inline_image(cell, column.where(row)) for row, cell in enumerate(column.texts)]
         if role == "image":
             folder = os.path.dirname(column.table_name)
             return [cell and os.path.abspath(os.path.join(folder, cell)) for cell in column.texts]
@@ -57,6 +65,14 @@ def number_list(cell: Any) -> Array | None:
     return None
 
 
+def _inline_image(cell: str, place: str) -> InlineFile:
+    text = re.sub(r"^data:[^,]{0,100};base64,", "", cell)
+    try:
+        return InlineFile(f"at {place}", base64.b64decode("".join(text.split()), validate=True))
+    except ValueError:
+        raise InputError(f"{place}: an image must be its file's bytes in base64, and not a path or a URL.") from None
+
+
 def _vectors(column: Column, size: int | None) -> Array:
     cells = as_list(column.cells) if column.kind == "list" else column.texts
     present = {}
@@ -72,5 +88,5 @@ def _vectors(column: Column, size: int | None) -> Array:
     for row, numbers in present.items():
         vectors[row] = numbers
     if (too_large := (np.abs(vectors) > LARGEST).any(axis=1)).any():
-        raise InputError(f"{column.where(int(too_large.argmax()))}: the list holds a number that is not finite.")
+        raise column.fault_at(int(too_large.argmax()), "the list holds a number that is not finite.")
     return vectors.astype(np.float32)

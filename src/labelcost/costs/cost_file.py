@@ -33,7 +33,7 @@ def read_cost_file(path: PathLike) -> Cost:
         raise InputError(f"{path} is larger than {MAX_COST_FILE_BYTES // 2**20} MB, the limit for a cost file.")
     text = decode_text(raw, str(path))
     try:
-        cost = _cost(_entries(text))
+        cost = cost_of_entries(_entries(text))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return replace(cost, source=Path(path).name) if isinstance(cost, FormulaCost) else cost
@@ -51,7 +51,8 @@ def _entries(text: str) -> dict[str, Any]:
     return entries
 
 
-def _cost(given: dict[str, Any]) -> Cost:
+def cost_of_entries(given: dict[str, Any]) -> Cost:
+    """The cost that a cost file of this content states. It opens no file."""
     version = given.get("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise InputError(f"it has format version {version!r}, and this labelcost reads {FORMAT_VERSION}. Upgrade it.")

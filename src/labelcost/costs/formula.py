@@ -4,6 +4,7 @@ In the counts, `s` is the size of the truth, `k` that of the prediction and `t` 
 """
 
 import ast
+import threading
 import warnings
 from collections.abc import Callable
 from functools import lru_cache, reduce
@@ -24,6 +25,7 @@ class Counts(NamedTuple):
 
 
 Term = Callable[[Counts], Any]
+_filters_lock = threading.Lock()  # Two threads within `catch_warnings` at once may leave its filter on for good.
 
 
 def _share(part: Any, whole: Any) -> Any:
@@ -91,7 +93,7 @@ def _tree(formula: str) -> ast.expr:
     if len(formula) > MAX_FORMULA_LENGTH:
         raise InputError(f"the cost formula has {len(formula):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}.")
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _filters_lock, warnings.catch_warnings(action="ignore"):
             return ast.parse(" ".join(formula.lower().split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         place = f" near character {error.offset}" if isinstance(error, SyntaxError) and error.offset else ""

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -11,35 +13,44 @@ from labelcost.columns.labels import Labels
 from labelcost.columns.notation import Notation
 from labelcost.columns.values import previews, read_values
 from labelcost.errors import InputError, listing, suggestion, warn
-from labelcost.features.drift import Watch
+from labelcost.features.drift import FEWEST_ROWS, Watch
+from labelcost.features.named_features import named_table
+from labelcost.features.plain_rows import PlainRows, plain_rows
 from labelcost.features.schema import Schema, Values
 from labelcost.io.bundle import BUNDLE
+from labelcost.io.cells import take
 from labelcost.io.ids import Ids
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
-from labelcost.io.sources import TableLike, open_table
-from labelcost.io.table import FRAME, Chunk, Table, joined_chunks
+from labelcost.io.pipe import Pipe
+from labelcost.io.sources import TableLike, open_table, source_format
+from labelcost.io.table import FRAME, CellError, Chunk, Column, Table, joined_chunks
+
+_USUAL = ReadOptions()
 
 
 @dataclass(frozen=True)
 class Request:
     """Which rows to read, and what of them. `labels` says where the true labels are, if not where they were.
 
-    `by` names a column by whose values the rows are to be told apart.
+    `by` names a column by whose values the rows are to be told apart. With `inline_images`, an image's cell is its
+    bytes in base64, and no file is opened. A `watch` counts the odd cells, and its owner warns of them.
     """
 
     source: TableLike
-    options: ReadOptions = ReadOptions()  # noqa: RUF009  (it is frozen)
+    options: ReadOptions = _USUAL
     with_labels: bool = False
     labels: LabelSpec = None
     by: str | None = None
     in_one_batch: bool = False
+    inline_images: bool = False
+    watch: Watch | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Consecutive rows. `row_numbers` count the rows of data from 1."""
+    """Consecutive rows. `row_numbers` count the rows of data from 1. A few dicts with no labels get no `preview`."""
 
     X: Matrix
     ids: dict[str, Ids]
@@ -53,20 +64,53 @@ class Batch:
 
 def read_batches(schema: Schema, request: Request, n_jobs: int | None = None) -> Iterator[Batch]:
     """Every row, in order."""
+    is_usual = not request.with_labels and request.by is None and request.options == _USUAL
+    if is_usual and (rows := plain_rows(schema, request.source)):
+        return _plain_batch(schema, rows, request, n_jobs)
+    return table_batches(schema, request, n_jobs)
+
+
+def _plain_batch(schema: Schema, rows: PlainRows, request: Request, n_jobs: int | None) -> Iterator[Batch]:
+    seen = schema.encode_each(rows.values, n_jobs)
+    n_rows = len(seen[0].values)
+    if watch := request.watch or (schema.watch() if n_rows >= FEWEST_ROWS else None):
+        watch.add(seen)
+    yield Batch(schema.joined(seen), rows.ids, np.arange(1, n_rows + 1), [], None, None, rows.values, schema)
+    for note in watch.warnings() if watch and not request.watch else ():
+        warn(f"{FRAME}: {note}")
+
+
+def table_batches(schema: Schema, request: Request, n_jobs: int | None = None) -> Iterator[Batch]:
     table = schema.labels.gathered(_open(schema, request), request.labels, request.options)
     index, options = NameIndex(table.names), request.options
     found = _feature_columns(schema, table, index)
     ids = {name: column for name in schema.ids if (column := index.get(name)) is not None}
     read_labels = schema.labels.reader(table, request.labels, options) if request.with_labels else None
     notation = Notation(options, table.separator, schema.decimal, schema.date_order, schema.missing)
-    encoders = {encoder.name: encoder for encoder in schema.encoders}
-    roles, sizes = [encoders[name].role for name in found], [encoders[name].width for name in found]
+    roles, sizes = [schema.inputs[name].role for name in found], [schema.inputs[name].width for name in found]
+    if request.inline_images:
+        ids = {name: column for name, column in ids.items() if name not in found}
     if request.in_one_batch and (chunks := list(table.chunks)):
         table.chunks = iter([joined_chunks(chunks)])
-    n_rows, watch = 0, schema.profile and Watch(schema.profile)
-    for chunk in table.chunks:
+
+    def read(chunk: Chunk) -> Iterator[tuple[Chunk, list[Column], list[Any]]]:
+        """A pipe's rows before a bad cell are answered, so that the output does not depend on how they arrived."""
         columns = [table.column(chunk, column) for column in found.values()]
-        values = dict(zip(found, read_values(columns, roles, notation, sizes), strict=True))
+        try:
+            cells = read_values(columns, roles, notation, sizes, request.inline_images)
+        except CellError as error:
+            if is_pipe and 0 < len(before := np.flatnonzero(chunk.places < error.place)) < len(chunk.places):
+                yield from read(Chunk([take(cells, before) for cells in chunk.cells], chunk.places[before]))
+            raise
+        yield chunk, columns, cells
+
+    n_rows, watch, is_pipe = 0, request.watch or schema.watch(), isinstance(request.source, Pipe)
+    n_told = 0
+    for chunk, columns, cells in chain.from_iterable(map(read, table.chunks)):
+        for note in table.notes[n_told:] if is_pipe else ():  # Its end may never come.
+            warn(f"{table.name}: {note}")
+            n_told += 1
+        values = dict(zip(found, cells, strict=True))
         seen = schema.encode_each(values, n_jobs)
         if watch:
             watch.add(seen)
@@ -83,7 +127,7 @@ def read_batches(schema: Schema, request: Request, n_jobs: int | None = None) ->
         n_rows += len(chunk.places)
     if not n_rows and table.name != FRAME:
         raise InputError(f"{table.name} has no rows, only column names.")
-    for note in table.notes + notation.notes() + (watch.warnings() if watch else []):
+    for note in table.notes[n_told:] + notation.notes() + (watch.warnings() if watch and not request.watch else []):
         warn(f"{table.name}: {note}")
 
 
@@ -98,14 +142,18 @@ def read_parts(schema: Schema, request: Request) -> list[str]:
 
 
 def _open(schema: Schema, request: Request) -> Table:
-    features, labels = list(dict.fromkeys(each.name for each in schema.encoders)), request.labels
+    features, labels = list(schema.inputs), request.labels
     expected = [*features, *schema.ids, *(schema.labels.columns if request.with_labels and labels is None else ())]
     expected += [] if request.by is None else [request.by]
     if (schema.header and request.options.header) or BUNDLE in features:
         if labels is None and request.with_labels and BUNDLE in features and schema.labels.tag_column is None:
             labels = schema.labels.names
+        if BUNDLE in features and isinstance(request.source, list | tuple):
+            return named_table(request.source, schema, expected)
         return open_table(request.source, request.options, expected, only_those=labels is None, labels=labels)
     table = open_table(request.source, replace(request.options, header=False))
+    if source_format(request.source) in ("dicts", "jsonl") and None not in map(NameIndex(table.names).get, features):
+        return table
     # With no names to go by, only a table of the training table's shape, with or without its labels, is safe.
     unlabelled = [name for name in schema.columns if name not in schema.labels.columns]
     shapes = [list(schema.columns)] if request.with_labels else [list(schema.columns), unlabelled, features]

@@ -1,6 +1,6 @@
 """Noticing that a column is no longer what it was in training."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +32,7 @@ _SIGNS = {
     "high": _Sign(0.45, "is above {2:.4g}, as if in another unit,"),
 }
 _QUANTILES = 0.002, 0.1, 0.9, 0.998
-_FEWEST_ROWS = 5  # A handful of odd cells is no trend.
+FEWEST_ROWS = 5  # A handful of odd cells is no trend.
 _STANDARD_ERRORS = 4.5  # So that a thousand unchanged columns raise no alarm between them.
 _MOST_ATTRIBUTES = 2000
 _MOST_WARNINGS = 10
@@ -79,34 +79,38 @@ class Profile(Part, kind="features.profile"):
 
 
 class Watch:
-    """Counts the odd cells of new rows, a chunk at a time."""
+    """Counts the odd cells of new rows, a chunk at a time. `counts` go by column and sign."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._n_rows = profile, 0
-        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.profile, self.n_rows = profile, 0
+        self.counts: Counter[tuple[str, str]] = Counter()
 
     def add(self, seen: Sequence[Seen]) -> None:
-        if self._n_rows + len(seen[0].values) < _FEWEST_ROWS:
-            return
-        self._n_rows += len(seen[0].values)
+        self.n_rows += len(seen[0].values)
         for name, column in dict(_unbundled(seen)).items():
-            if name in self._profile.index:
-                odd = _odd_cells(column, self._profile.bounds[self._profile.index[name]])
-                self._counts[name].update({sign: int(cells.sum()) for sign, cells in odd.items()})
+            if name in self.profile.index:
+                for sign, cells in _odd_cells(column, self.profile.bounds[self.profile.index[name]]).items():
+                    if count := int(np.count_nonzero(cells)):
+                        self.counts[name, sign] += count
+
+    def changes(self) -> dict[str, str]:
+        """What is wrong with each column that has changed."""
+        odd = {name for (name, _), count in self.counts.items() if count >= FEWEST_ROWS}
+        return {name: change for name in self.profile.columns if name in odd and (change := self._change(name))}
 
     def warnings(self) -> list[str]:
-        changes = {name: change for name in self._counts if (change := self._change(name))}
+        changes = self.changes()
         told = [f'the column "{name}" {change}. Answers may be worse.' for name, change in changes.items()]
         untold = list(changes)[_MOST_WARNINGS:]
         return told[:_MOST_WARNINGS] + ([f"these columns have changed too: {listing(untold)}."] if untold else [])
 
     def _change(self, name: str) -> str | None:
-        profile, index = self._profile, self._profile.index[name]
+        profile, index = self.profile, self.profile.index[name]
         for (sign, (margin, wording)), usual in zip(_SIGNS.items(), profile.shares[index], strict=True):
-            count = self._counts[name][sign]
-            share, pooled = count / self._n_rows, (count + usual * profile.n_rows) / (self._n_rows + profile.n_rows)
-            error = np.sqrt(pooled * (1 - pooled) * (1 / self._n_rows + 1 / profile.n_rows))
-            if count >= _FEWEST_ROWS and share - usual > max(margin, _STANDARD_ERRORS * error):
+            count = self.counts[name, sign]
+            share, pooled = count / self.n_rows, (count + usual * profile.n_rows) / (self.n_rows + profile.n_rows)
+            error = np.sqrt(pooled * (1 - pooled) * (1 / self.n_rows + 1 / profile.n_rows))
+            if count >= FEWEST_ROWS and share - usual > max(margin, _STANDARD_ERRORS * error):
                 return (
                     f"{wording.format(*profile.bounds[index])} in {share:.0%} of rows, against {usual:.0%} in training"
                 )
@@ -140,6 +144,6 @@ def _odd_cells(column: Seen, bounds: Array) -> dict[str, Array]:
     if isinstance(encoder, Category):
         odd["new"] = ~odd["empty"] & (features.getnnz(axis=1) == 0)
     if isinstance(encoder, Text):  # Text in another language, say, has far fewer known words and pairs than words.
-        known = np.diff(np.append(0, np.cumsum(features.indices < len(encoder.words.hashes)))[features.indptr])
+        known = np.diff((features.indices < len(encoder.words.hashes)).nonzero()[0].searchsorted(features.indptr))
         odd["new"] = 4 * known < np.minimum([len(value.split()) for value in values], 100)
     return odd

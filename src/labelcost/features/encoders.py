@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from labelcost import limits
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr
 from labelcost.columns.checks import require_names, require_scale
 from labelcost.columns.gaps import outliers
 from labelcost.io.label_spec import NO, YES
@@ -40,7 +40,7 @@ class Encoder(Part):
         """What its features hold, run by run, with the width of each."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(width for _, width in self.contents)
 
@@ -96,7 +96,8 @@ class Number(Encoder, kind="features.number"):
         return [self.name, f"{self.name} is missing"][: self.width]
 
     def encode(self, values: Any) -> Matrix:
-        return np.column_stack([_standardised(values, self.centre, self.spread), np.isnan(values)][: self.width])
+        standard = _standardised(values, self.centre, self.spread)
+        return np.column_stack([standard, np.isnan(values)]) if self.marks_missing else standard[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,11 +130,11 @@ class Date(Encoder, kind="features.date"):
 
     def encode(self, values: Any) -> Matrix:
         # New rows are nearly always later than training's, and a trend must not be carried on without end.
-        trend = np.clip(_standardised(values, self.centre, self.spread), -2, 2)
+        trend = _standardised(values, self.centre, self.spread, 2.0)
         turns = [2 * np.pi * values / period for period in (365.2425, 1.0)[: 1 + self.has_time]]
         waves = [wave(turn) for turn in turns for wave in (np.sin, np.cos)]
         weekdays = np.floor(values)[:, None] % 7 == np.arange(7)
-        return np.nan_to_num(np.column_stack([trend, *waves, weekdays])) / 2
+        return _gaps_as_zero(np.concatenate([np.transpose([trend, *waves]), weekdays], axis=1)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,13 +164,18 @@ class Category(Encoder, kind="features.category"):
         return [f"{self.name}={each}" for each in self.levels]
 
     def encode(self, values: Any) -> Matrix:
-        # An older model may hold a level in another spelling, or in two.
-        exact = {each: code for code, each in enumerate(self.levels)}
-        index = {level(each): code for each, code in exact.items()} | exact
+        exact, index = self._codes
         known = {value: exact.get(fold(value), index.get(level(value), -1)) for value in set(values)}
         codes = np.array([known[value] for value in values], np.int32)
         seen = codes >= 0
-        return sparse.csr_matrix((np.ones(seen.sum(), np.float32), codes[seen], starts(seen)), (len(codes), self.width))
+        columns, edges = codes[seen], starts(seen).astype(np.int32)
+        return csr(np.ones(len(columns), np.float32), columns, edges, (len(codes), self.width))
+
+    @cached_property
+    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
+        """By each level as it is, and by its one spelling too: an older model may hold it in another, or in two."""
+        exact = {each: code for code, each in enumerate(self.levels)}
+        return exact, {level(each): code for each, code in exact.items()} | exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,5 +223,11 @@ def _scale(values: Array) -> tuple[float, float]:
     return float(present.mean()), float(present.std()) or 1.0
 
 
-def _standardised(values: Array, centre: float, spread: float) -> Array:
-    return np.nan_to_num(np.clip((values - centre) / spread, -_FURTHEST, _FURTHEST))
+def _standardised(values: Array, centre: float, spread: float, furthest: float = _FURTHEST) -> Array:
+    return _gaps_as_zero(np.minimum(np.maximum((values - centre) / spread, -furthest), furthest))
+
+
+def _gaps_as_zero(values: Array) -> Array:
+    """In place. On one row, `nan_to_num` takes ten times as long."""
+    values[np.isnan(values)] = 0
+    return values

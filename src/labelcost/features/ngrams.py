@@ -18,7 +18,7 @@ _PIECE_CHARACTERS = 2**16  # Small enough for the processor's cache.
 _LONGEST_TEXT = 2**20
 _LONGEST_GRAM = 4
 _SPACE, _LETTER, _SYMBOL = 0, 1, 2
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _OTHER_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
 _SHIFT = np.uint64(ROW_BITS)
 
 
@@ -40,7 +40,7 @@ class Piece:
         raw = self._text.encode("utf-32-le", "replace")
         self.n_rows = len(texts)
         self._codes = np.frombuffer(raw, "<u4").astype(np.uint64)
-        self._rows = np.repeat(np.arange(len(texts), dtype=np.uint64), [len(text) for text in folded])
+        self._rows = np.arange(len(texts), dtype=np.uint64).repeat([len(text) for text in folded])
 
     def words(self) -> Grams:
         """Each token and each pair of neighbours. A symbol or an ideograph is a token."""
@@ -48,17 +48,17 @@ class Piece:
         kinds = _kinds(codes)
         letter = kinds == _LETTER
         letter[1:-1] |= (codes[1:-1] == ord("'")) & letter[:-2] & letter[2:]
-        kept = np.flatnonzero(kinds != _SPACE)
+        (kept,) = (kinds != _SPACE).nonzero()
         if not len(kept):
             return Grams(codes[:0], codes[:0], [kept], [kept])
         begins = ~(letter[kept] & letter[kept - 1])
-        firsts = np.flatnonzero(begins)
-        offsets = (np.arange(len(kept)) - firsts[np.cumsum(begins) - 1]).astype(np.uint64)
+        (firsts,) = begins.nonzero()
+        offsets = (np.arange(len(kept)) - firsts[begins.cumsum() - 1]).astype(np.uint64)
         tokens = _mixed(np.add.reduceat(_mixed(codes[kept] + (offsets << np.uint64(21))), firsts))
         rows = self._rows[kept[firsts]]
         together = rows[1:] == rows[:-1]
         pairs = _mixed(tokens[:-1] * _ODD + tokens[1:])[together]
-        starts, ends = kept[firsts], kept[np.append(firsts[1:], len(kept)) - 1] + 1
+        starts, ends = kept[firsts], np.concatenate([kept[firsts[1:] - 1], kept[-1:]]) + 1
         hashes, rows = np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]])
         return Grams(hashes, rows, [starts, starts[:-1][together]], [ends, ends[1:][together]])
 
@@ -66,15 +66,15 @@ class Piece:
         """Each run of one to four characters within a word and the spaces round it."""
         codes = self._codes
         hashes, starts = [], []
-        running, inside = _mixed(codes), codes != 0
+        running, in_text, unspaced = _mixed(codes), codes != 0, codes != ord(" ")
+        inside = in_text
         for length in range(1, _LONGEST_GRAM + 1):
             if length > 1:
-                last = codes[length - 1 :]
-                running = _mixed(running[:-1] + last)
-                inside = inside[:-1] & (last != 0)
+                running = _mixed(running[:-1] + codes[length - 1 :])
+                inside = inside[:-1] & in_text[length - 1 :]
             if length > 2:
-                inside &= codes[length - 2 : -1] != ord(" ")
-            kept = np.flatnonzero(inside & (codes != ord(" ")) if length == 1 else inside)
+                inside &= unspaced[length - 2 : -1]
+            (kept,) = (inside & unspaced if length == 1 else inside).nonzero()
             hashes.append(running[kept])
             starts.append(kept)
         ends = [kept + length for length, kept in enumerate(starts, 1)]
@@ -107,16 +107,16 @@ def _folded(text: str) -> str:
 
 def _mixed(values: Array) -> Array:
     values = values * _ODD
-    values ^= values >> np.uint64(32)
-    values *= np.uint64(0xD6E8FEB86659FD93)
+    values ^= values >> _HALF
+    values *= _OTHER_ODD
     return values
 
 
 def _kinds(codes: Array) -> Array:
     kinds = _ascii_kinds()[np.minimum(codes, 127).astype(np.intp)]
-    beyond = np.flatnonzero(codes > 127)
-    distinct, which = np.unique(codes[beyond], return_inverse=True)
-    kinds[beyond] = np.array([_kind(code) for code in distinct.tolist()], np.int8)[which]
+    if len(beyond := (codes > 127).nonzero()[0]):
+        distinct, which = np.unique(codes[beyond], return_inverse=True)
+        kinds[beyond] = np.array([_kind(code) for code in distinct.tolist()], np.int8)[which]
     return kinds
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Matrix
+from labelcost.arrays import Matrix, csr
 from labelcost.columns.checks import require_names
 from labelcost.columns.label_layout import LabelLayout
-from labelcost.features.drift import Profile, Seen
+from labelcost.features.drift import Profile, Seen, Watch
 from labelcost.features.encoders import Encoder, described
 from labelcost.features.fingerprints import Fingerprints
 from labelcost.features.pretrained import Pretrained
@@ -53,9 +54,14 @@ class Schema(Part, kind="features.table"):
             all(isinstance(x, tuple) and all(isinstance(c, str) for c in x) for x in lists), "missing is not text"
         )
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return sum(encoder.width for encoder in self.encoders)
+
+    @cached_property
+    def inputs(self) -> dict[str, Encoder]:
+        """The columns that prediction needs, each with one of its encoders."""
+        return {encoder.name: encoder for encoder in self.encoders}
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
@@ -65,6 +71,9 @@ class Schema(Part, kind="features.table"):
                 blocks += [Block(encoder.name, holds, slice(start, start + width))] if width else []
                 start += width
         return tuple(blocks)
+
+    def watch(self) -> Watch | None:
+        return Watch(self.profile) if self.profile else None
 
     def describe(self) -> list[dict[str, Any]]:
         """Each column's "name", its "role", and how many "features" it gives."""
@@ -87,11 +96,33 @@ class Schema(Part, kind="features.table"):
     def joined(self, columns: Sequence[Seen]) -> Matrix:
         """Their features side by side, in float32."""
         blocks = [column.features for column in columns]
-        levels = sum(each.width for each in self.encoders if each.role == "category")
-        if levels <= _WIDEST_DENSE_CATEGORIES and not any(each.is_sparse for each in self.encoders):
+        if not self._is_sparse:
             return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks], dtype=np.float32)
+        if len(blocks) == 1 and sparse.isspmatrix_csr(blocks[0]) and blocks[0].dtype == np.float32:
+            return blocks[0]
+        runs = groupby(blocks, sparse.issparse)
+        blocks = [each for is_sparse, run in runs for each in (run if is_sparse else [np.hstack(list(run))])]
+        if blocks[0].shape[0] == 1:
+            return _one_row(blocks)
         parts = [sparse.csr_matrix(each, dtype=np.float32) for each in blocks]
         return parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
 
+    @cached_property
+    def _is_sparse(self) -> bool:
+        levels = sum(each.width for each in self.encoders if each.role == "category")
+        return levels > _WIDEST_DENSE_CATEGORIES or any(each.is_sparse for each in self.encoders)
+
     def feature_names(self, values: Values) -> list[str]:
         return [name for encoder in self.encoders for name in encoder.feature_names(values[encoder.name])]
+
+
+def _one_row(blocks: Sequence[Matrix]) -> Matrix:
+    """scipy's `hstack`, less its fixed cost of several times this."""
+    values, columns, start = [], [], 0
+    for block in blocks:
+        own = block.indices if sparse.issparse(block) else block[0].nonzero()[0]
+        values.append(block.data if sparse.issparse(block) else block[0, own])
+        columns.append(own + start)
+        start += block.shape[1]
+    data, indices = np.concatenate(values, dtype=np.float32), np.concatenate(columns, dtype=np.int32)
+    return csr(data, indices, np.array([0, len(data)], np.int32), (1, start))

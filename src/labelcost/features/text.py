@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr
 from labelcost.features.encoders import Encoder
-from labelcost.features.ngrams import HASH_BITS, ROW_BITS, Grams, pieces
+from labelcost.features.ngrams import HASH_BITS, ROW_BITS, Grams, Piece, pieces
 from labelcost.io.numerals import starts
 from labelcost.parts import Part
 from labelcost.provenance import Holds
@@ -34,20 +34,16 @@ class Vocabulary(Part, kind="features.vocabulary"):
         self.require_array("idf", np.float32, len(self.hashes))
         self.require((np.diff(self.hashes) > 0).all() and (self.idf > 0).all(), "hashes are unsorted or idf is not > 0")
 
-    def weigh(self, grams: Grams, n_rows: int) -> Matrix:
-        hashes, rows, width = grams.hashes.view(np.int64), grams.rows, len(self.hashes)
+    def cells(self, grams: Grams, first_column: int) -> Array:
+        """For each n-gram that is a feature, its row in the upper 32 bits and its column in the lower."""
+        hashes = grams.hashes.view(np.int64)
         columns = self._positions(hashes)
-        known = self._ended[columns] == hashes
-        cells, counts = _runs(np.sort((rows.view(np.int64)[known] << 32) | columns[known]))
-        rows, columns = cells >> 32, cells.astype(np.int32)
-        values = (1 + np.log(counts, dtype=np.float32)) * self.idf[columns]
-        values /= np.sqrt(np.bincount(rows, values * values, n_rows)).astype(np.float32)[rows]
-        return sparse.csr_matrix((values, columns, starts(np.bincount(rows, minlength=n_rows))), (n_rows, width))
+        return ((grams.rows.view(np.int64) << 32) + columns)[self._ended[columns] == hashes] + first_column
 
     def _positions(self, hashes: Array) -> Array:
         """`searchsorted`, several times faster: hashes are spread evenly, so their top bits say where to look."""
         if len(hashes) < 2000:
-            return np.searchsorted(self.hashes, hashes)
+            return self.hashes.searchsorted(hashes)
         positions = self._buckets[hashes >> (HASH_BITS - _BUCKET_BITS)]
         behind = np.flatnonzero(self._ended[positions] < hashes)
         while len(behind):
@@ -105,17 +101,23 @@ class Text(Encoder, kind="features.text"):
         ]
 
     def encode(self, values: Sequence[str]) -> Matrix:
-        parts = [
-            sparse.hstack(
-                [
-                    self.words.weigh(piece.words(), piece.n_rows),
-                    self.characters.weigh(piece.characters(), piece.n_rows),
-                ],
-                format="csr",
-            )
-            for piece in pieces(values)
-        ]
-        return sparse.vstack(parts, format="csr") if parts else sparse.csr_matrix((0, self.width), dtype=np.float32)
+        parts = list(map(self._weighed, pieces(values))) or [sparse.csr_matrix((0, self.width), dtype=np.float32)]
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+    def _weighed(self, piece: Piece) -> Matrix:
+        n_words = len(self.words.hashes)
+        found = self.words.cells(piece.words(), 0), self.characters.cells(piece.characters(), n_words)
+        cells, counts = _runs(np.sort(np.concatenate(found)))
+        rows, columns = cells >> 32, cells.astype(np.int32)
+        values = (1 + np.log(counts, dtype=np.float32)) * self._idf[columns]
+        blocks = 2 * rows + (columns >= n_words)
+        values /= np.sqrt(np.bincount(blocks, values * values)).astype(np.float32)[blocks]
+        edges = rows.searchsorted(np.arange(piece.n_rows + 1)).astype(np.int32)
+        return csr(values, columns, edges, (piece.n_rows, self.width))
+
+    @cached_property
+    def _idf(self) -> Array:
+        return np.concatenate([self.words.idf, self.characters.idf])
 
 
 class _RowCounts:
@@ -141,8 +143,10 @@ class _RowCounts:
 
 
 def _runs(ordered: Array) -> tuple[Array, Array]:
-    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
-    return ordered[firsts], np.diff(firsts, append=len(ordered))
+    changes = np.ones(len(ordered) + 1, bool)
+    changes[1:-1] = ordered[1:] != ordered[:-1]
+    (edges,) = changes.nonzero()
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
 
 
 def _merged(counted: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:

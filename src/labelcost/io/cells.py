@@ -75,6 +75,17 @@ _MAY_BE_NAN = (float, np.floating, datetime)  # pandas' NaT is a datetime.
 EPOCH = datetime(1970, 1, 1)
 
 
+class InlineFile(str):
+    """Stands where a path would, and holds the file's `content`. As text, it is what messages call the file."""
+
+    content: bytes
+
+    def __new__(cls, name: str, content: bytes) -> "InlineFile":
+        file = super().__new__(cls, name)
+        file.content = content
+        return file
+
+
 def kind_of(cells: Cells) -> Kind:
     """What all the cells are, gaps aside. Cells of several kinds count as text."""
     if isinstance(cells, Bundle):

@@ -30,7 +30,10 @@ _LIBSVM_ROW = re.compile(r"(?:[-+\d., ]*[ \t])?\d+:[-+.\deE]+(?:\s|$)")
 def file_format(path: PathLike) -> str:
     """One of "arff", "libsvm" (XMC too), "csv" (any separator), "jsonl", "fasttext", "parquet" and "xlsx"."""
     with open_bytes(path) as stream:
-        head = stream.read(CHUNK_BYTES)
+        return format_of(stream.read(CHUNK_BYTES), path)
+
+
+def format_of(head: bytes, path: PathLike) -> str:
     magic = head[:4]
     if magic == b"PAR1":
         return "parquet"

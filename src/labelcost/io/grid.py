@@ -1,23 +1,23 @@
 """Finding the table in a grid of cells: under any title, and without blank rows, repeated headers and totals."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice, pairwise
 from typing import TypeAlias
 
 from labelcost.errors import InputError, listing
-from labelcost.io.margins import FIGURE, count_subheaders, count_totals
+from labelcost.io.margins import FIGURE, count_subheaders, count_totals, may_be_total
 from labelcost.io.names import loose
 from labelcost.io.options import ReadOptions
-from labelcost.io.table import Table, check_column_count, checked_names, numbered, row_chunks
+from labelcost.io.table import Chunk, Table, check_column_count, checked_names, numbered, row_chunks
 
 Row: TypeAlias = tuple[int, list[str]]
 
 SAMPLE_ROWS = 200
 # A line that is just "" is how a table of one column writes an empty cell. It is a row; a blank line is not.
 EMPTY_CELL = [""]
-_MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS = 30
 _MOST_TOTAL_ROWS = 3
 
 
@@ -33,7 +33,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[
     if not options.header:
         lengths = [len(cells) for _, cells in sample]
         return Layout(0, max(max(set(lengths), key=lengths.count), _usual_extent(sample)), 0)
-    top = sample[: _MOST_TITLE_ROWS if options.skip_rows is None else 1]
+    top = sample[: MOST_TITLE_ROWS if options.skip_rows is None else 1]
     wanted = set(map(loose, expected))
     hits = [len(wanted.intersection(map(loose, set(cells)))) if wanted else 0 for _, cells in top]
     width = _usual_extent(sample)
@@ -44,10 +44,18 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, expected: Sequence[
 
 
 def grid_table(
-    rows: Iterator[Row], name: str, unit: str, options: ReadOptions, expected: Sequence[str], notes: list[str]
+    rows: Iterator[Row],
+    name: str,
+    unit: str,
+    options: ReadOptions,
+    expected: Sequence[str],
+    notes: list[str],
+    n_sampled: int = SAMPLE_ROWS,
+    chunks: Callable[[Iterator[Row], int], Iterator[Chunk]] = row_chunks,
 ) -> Table:
+    """It reads `n_sampled` rows to find the layout, and after those no further ahead than it must."""
     rows = filled_rows(rows, options)
-    sample = list(islice(rows, SAMPLE_ROWS))
+    sample = list(islice(rows, n_sampled))
     if not sample:
         raise InputError(f"{name} has no rows{' after --skip-rows' if options.skip_rows else ': it is empty'}.")
     layout = find_layout(sample, options, expected)
@@ -72,7 +80,7 @@ def grid_table(
         if repeated := [header[run.start] for run in runs if run.stop - run.start > 1]:
             notes.append(f"Columns with the same name are read as one: {listing(repeated)}.")
             rows = ((number, ["\n".join(filter(None, cells[run])) for run in runs]) for number, cells in rows)
-    table.chunks = row_chunks(rows, len(table.names))
+    table.chunks = chunks(rows, len(table.names))
     return table
 
 
@@ -105,9 +113,11 @@ def _data_rows(rows: Iterator[Row], table: Table, width: int, header: list[str] 
             continue
         if len(cells) != width:
             cells = _fitted(place, cells, table, width)
-        if width == 1 or cells != header:
-            held.append((place, cells))
-        if len(held) > _MOST_TOTAL_ROWS:
+        if width > 1 and cells == header:
+            continue
+        held.append((place, cells))
+        most_held = _MOST_TOTAL_ROWS if width > 1 and may_be_total(cells) else 0
+        while len(held) > most_held:
             yield held.popleft()
     for _ in range(count_totals([cells for _, cells in held]) if width > 1 else 0):
         table.notes.append(f"The totals in {table.unit} {held.pop()[0]} are skipped.")

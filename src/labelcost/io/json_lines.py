@@ -10,7 +10,7 @@ from labelcost.errors import InputError
 from labelcost.io.files import PathLike
 from labelcost.io.nested import flattened
 from labelcost.io.options import ReadOptions
-from labelcost.io.streams import numbered_lines
+from labelcost.io.pipe import Pipe, source_lines
 from labelcost.io.table import FRAME, Table, check_column_count, checked_names, row_chunks
 
 
@@ -29,28 +29,64 @@ def open_json_lines(path: PathLike, options: ReadOptions, expected: Sequence[str
     return Table(str(path), checked_names(list(keys), str(path)), row_chunks(rows, len(keys)), unit, notes=notes)
 
 
+def open_json_pipe(pipe: Pipe, options: ReadOptions, expected: Sequence[str]) -> Table:
+    """Keys are sought only in the lines that have arrived."""
+    keys: dict[str, None] = {}
+    notes, head = list[str](), []
+    objects = _objects(pipe, options, expected, notes)
+    try:
+        for unit, place, row in objects:
+            head.append((unit, place, row))
+            keys.update(dict.fromkeys(row))
+            check_column_count(len(keys), str(pipe))
+            if (pipe.is_dry and unit == "line") or all(name in keys for name in expected):
+                break
+    except InputError as error:
+        if not head:
+            raise
+        objects = _failing(error)
+    if not keys:
+        raise InputError(f"{pipe} has no rows: it is empty.")
+    rows = ((place, [row.get(key) for key in keys]) for _, place, row in chain(head, objects))
+    return Table(str(pipe), checked_names(list(keys), str(pipe)), pipe.chunks(rows, len(keys)), unit, notes=notes)
+
+
 def open_dicts(rows: Sequence[Any], expected: Sequence[str]) -> Table:
-    flat = [_flat(row, f"{FRAME}, row {place}", expected) for place, row in enumerate(rows, 1)]
+    flat = [flat_row(row, f"{FRAME}, row {place}", expected) for place, row in enumerate(rows, 1)]
     keys = list(dict.fromkeys(key for row in flat for key in row) if flat else expected)
     cells = ((place, [row.get(key) for key in keys]) for place, row in enumerate(flat, 1))
     return Table(FRAME, checked_names(keys, FRAME), row_chunks(cells, len(keys)))
 
 
+def json_value(text: str) -> Any:
+    value = json.loads(text)
+    if "\\ud" in text or "\\uD" in text:  # Half of an emoji, left by cutting text short, cannot be written again.
+        value = json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
+    return value
+
+
 def _objects(
-    path: PathLike, options: ReadOptions, whole: Sequence[str], notes: list[str]
+    path: PathLike | Pipe, options: ReadOptions, whole: Sequence[str], notes: list[str]
 ) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    lines = numbered_lines(path, options.encoding, notes)
+    lines = source_lines(path, options.encoding, notes)
     lines = (pair for pair in lines if pair[0] > (options.skip_rows or 0))
     for count, (number, line) in enumerate(pair for pair in lines if pair[1].strip()):
         if not count and line.lstrip().startswith("["):
             rows = _parsed(_rest(chain([(number, line)], lines), path), number, path)
-            yield from (("row", place, _flat(row, f"{path}, row {place}", whole)) for place, row in enumerate(rows, 1))
+            for place, row in enumerate(rows, 1):
+                yield "row", place, flat_row(row, f"{path}, row {place}", whole)
         else:
             row = _parsed(line.strip().lstrip("\ufeff"), number, path)
-            yield "line", number, _flat(row, f"{path}, line {number}", whole)
+            yield "line", number, flat_row(row, f"{path}, line {number}", whole)
 
 
-def _rest(lines: Iterator[tuple[int, str]], path: PathLike) -> str:
+def _failing(error: InputError) -> Iterator[Any]:
+    """The error comes in its turn, after the rows before it."""
+    yield from ()
+    raise error
+
+
+def _rest(lines: Iterator[tuple[int, str]], path: PathLike | Pipe) -> str:
     text = bytearray()
     for _, line in lines:
         text += line.encode() + b"\n"
@@ -59,11 +95,9 @@ def _rest(lines: Iterator[tuple[int, str]], path: PathLike) -> str:
     return text.decode()
 
 
-def _parsed(text: str, first_line: int, path: PathLike) -> Any:
+def _parsed(text: str, first_line: int, path: PathLike | Pipe) -> Any:
     try:
-        value = json.loads(text)
-        if "\\ud" in text or "\\uD" in text:  # Half of an emoji, left by cutting text short, cannot be written again.
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
+        return json_value(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, character {error.colno}). "
@@ -73,10 +107,9 @@ def _parsed(text: str, first_line: int, path: PathLike) -> Any:
         raise InputError(
             f"{path}, line {first_line}: the JSON is nested too deeply, or a number is too long."
         ) from None
-    return value
 
 
-def _flat(row: Any, place: str, whole: Sequence[str]) -> dict[str, Any]:
+def flat_row(row: Any, place: str, whole: Sequence[str]) -> dict[str, Any]:
     if not isinstance(row, Mapping):
         raise InputError(f'{place}: expected an object such as {{"text": "...", "tags": ["a"]}}.')
     return flattened(row, whole)

@@ -33,6 +33,10 @@ def count_subheaders(body: Sequence[list[str]], by_looks: bool) -> int:
     return int(are_questions or all(map(_UNIT.fullmatch, words)))
 
 
+def may_be_total(cells: list[str]) -> bool:
+    return "" in cells and TOTAL.fullmatch(next(filter(None, cells), "")) is not None
+
+
 def count_totals(last_rows: Sequence[list[str]]) -> int:
     """How many of them are totals: such a word, figures and gaps. "Average" alone may be a grade."""
     words = []

@@ -10,14 +10,15 @@ from labelcost.io.arff.file import open_arff
 from labelcost.io.delimited import open_delimited
 from labelcost.io.fasttext import COLUMNS, open_fasttext
 from labelcost.io.files import PathLike
-from labelcost.io.formats import file_format
+from labelcost.io.formats import file_format, format_of
 from labelcost.io.frames import open_pandas, open_polars
-from labelcost.io.json_lines import open_dicts, open_json_lines
+from labelcost.io.json_lines import open_dicts, open_json_lines, open_json_pipe
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.libsvm import open_libsvm
 from labelcost.io.options import ReadOptions
 from labelcost.io.parquet import open_parquet
-from labelcost.io.streams import numbered_lines, unpacked_name
+from labelcost.io.pipe import Pipe
+from labelcost.io.streams import is_packed, numbered_lines, unpacked_name
 from labelcost.io.table import FRAME, Table, numbered
 from labelcost.io.xlsx import open_xlsx
 
@@ -29,13 +30,15 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-TableLike: TypeAlias = PathLike | Frame | Sequence[Mapping[str, Any]]
+TableLike: TypeAlias = PathLike | Pipe | Frame | Sequence[Mapping[str, Any]]
 
 
 def source_format(source: TableLike) -> str:
     """A file's format, or "pandas", "polars" or "dicts"."""
     if isinstance(source, str | os.PathLike):
         return file_format(source)
+    if isinstance(source, Pipe):
+        return _pipe_format(source)
     if isinstance(source, list | tuple):
         return "dicts"
     for kind in type(source).__mro__:
@@ -48,7 +51,7 @@ def source_format(source: TableLike) -> str:
 
 
 def source_name(source: TableLike) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else FRAME
+    return str(source) if isinstance(source, str | os.PathLike | Pipe) else FRAME
 
 
 def open_table(
@@ -80,12 +83,24 @@ def open_table(
         raise InputError(f"{source} is a fastText file, whose __label__ words are the labels. Leave out --labels.")
     if kind == "csv" and only_those and tuple(expected) == COLUMNS[:1] and _is_plain_text(str(source), options):
         kind = "fasttext"
+    if kind == "jsonl" and isinstance(source, Pipe):
+        return open_json_pipe(source, options, expected)
     table = readers[kind](source)
     if not table.names:
         raise InputError(f"{table.name} has no columns.")
     if not options.header and kind in ("parquet", "pandas", "polars"):
         table.names = numbered(len(table.names))
     return table
+
+
+def _pipe_format(pipe: Pipe) -> str:
+    if is_packed(pipe.start):
+        raise InputError(f"{pipe} is packed. Unpack it on the way, as with zcat, or name the file instead of -.")
+    if pipe.start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[{", b"[\n", b"[\r", b"[ {")):
+        return "jsonl"
+    if (kind := format_of(pipe.start, str(pipe))) not in ("csv", "jsonl"):
+        raise InputError(f"{pipe} must be CSV or JSON Lines, and this is {kind}. Name the file instead of -.")
+    return kind
 
 
 def _is_plain_text(path: str, options: ReadOptions) -> bool:

@@ -6,7 +6,7 @@ import lzma
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,10 @@ from labelcost.io.files import PathLike
 
 CHUNK_BYTES = 2**19
 _PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d(1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
+
+
+def is_packed(head: bytes) -> bool:
+    return any(re.match(magic, head) for magic in _PACKERS)
 
 
 def unpacked_name(path: PathLike) -> Path:
@@ -76,12 +80,16 @@ def line_chunks(
     path: PathLike, encoding: str | None = None, notes: list[str] | None = None
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield the number of a chunk's first line, and its lines without their ends."""
+    return split_lines(decoded(lambda: byte_chunks(path), str(path), encoding, notes), str(path))
+
+
+def split_lines(texts: Iterable[str], name: str) -> Iterator[tuple[int, list[str]]]:
     number, unfinished = 1, ""
-    for text in decoded(lambda: byte_chunks(path), str(path), encoding, notes):
+    for text in texts:
         lines = text.split("\n")
         unfinished += lines[0]
         if len(unfinished) > limits.MAX_LINE_BYTES:
-            raise InputError(f"{path}, line {number}: longer than {limits.MAX_LINE_BYTES:,} characters, the limit.")
+            raise InputError(f"{name}, line {number}: longer than {limits.MAX_LINE_BYTES:,} characters, the limit.")
         if len(lines) > 1:
             lines[0], unfinished = unfinished, lines.pop()
             yield number, lines

@@ -23,6 +23,12 @@ _CHUNK_CELLS = 2**19
 _CHUNK_CHARACTERS = 2**21
 
 
+class CellError(InputError):
+    """About a cell in the row at `place`."""
+
+    place = 0
+
+
 @dataclass(frozen=True)
 class Column:
     """Some cells of one column, and where each came from. `levels` are the source's names for 0, 1, 2... in it."""
@@ -59,7 +65,12 @@ class Column:
 
     def fault(self, cell: str, problem: str) -> InputError:
         """An error about the first cell that reads `cell`."""
-        return InputError(f'{self.where(self.texts.index(cell))}: "{cell[:60]}" {problem}')
+        return self.fault_at(self.texts.index(cell), f'"{cell[:60]}" {problem}')
+
+    def fault_at(self, index: int, problem: str) -> InputError:
+        error = CellError(f"{self.where(index)}: {problem}")
+        error.place = int(self.places[index])
+        return error
 
 
 @dataclass(frozen=True)

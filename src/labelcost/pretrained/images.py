@@ -5,13 +5,14 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from typing import Any
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.errors import InputError
+from labelcost.io.cells import InlineFile
 from labelcost.pretrained.graph import needed
 
 MOST_PIXELS = 89_000_000  # Above nearly any camera, and just below where Pillow begins to warn.
@@ -54,12 +55,14 @@ def _picture(path: str) -> Iterator[Any]:
         except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
             raise too_large from None
         except pillow.UnidentifiedImageError:
-            raise InputError(f"{path} is damaged, or is no image in any of {', '.join(_FORMATS)}.") from None
+            raise InputError(f"the file {path} is damaged, or is no image in any of {', '.join(_FORMATS)}.") from None
         except Exception as error:  # A decoder may raise nearly anything on damaged bytes.
             raise InputError(f"the image {path} is damaged: {error}. Replace it, or empty its cell.") from None
 
 
-def _opened(path: str) -> BufferedReader:
+def _opened(path: str) -> BufferedReader | BytesIO:
+    if isinstance(path, InlineFile):
+        return BytesIO(path.content)
     if not os.path.isfile(path):  # Nor is a pipe or a device, which could be read for ever.
         raise InputError(f"there is no image file {path}. Paths count from the table's folder; a cell may be empty.")
     try:

@@ -1,0 +1,73 @@
+"""Cells that mean the same whatever else their table holds, read with no table.
+
+Each reader gives what `read_values` would, or else None: where there may be a doubt, a note or an error.
+"""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import date, datetime
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from labelcost.arrays import Array
+from labelcost.columns.dates import readings
+from labelcost.columns.numbers import spelling
+from labelcost.io.cells import days, texts
+from labelcost.io.numerals import LARGEST
+from labelcost.io.options import DATE_ORDERS
+
+# Not 1.234, which may be a thousand and more.
+_NUMERAL = re.compile(r"(?:-?[0-9]{1,30}(?:\.[0-9]{1,2}|\.[0-9]{4,30})?)?")
+_NUMBERS, _FLAGS, _TEXTS, _DATES = ({*own, type(None)} for own in ([int, float], [bool], [str], [date, datetime]))
+
+
+def plain_values(cells: list[Any], role: str, size: int, missing: Collection[str]) -> Any:
+    """`size` is an embedding's length, and `missing` has the cells that meant no value in training."""
+    if role not in _READERS or (missing and not set(map(spelling, missing)).isdisjoint(map(spelling, texts(cells)))):
+        return None
+    return _READERS[role](cells, size)
+
+
+def _numbers(cells: list[Any], size: int) -> Array | None:
+    types = set(map(type, cells))
+    if types <= _NUMBERS or types <= _FLAGS:
+        if any(cell is not None and abs(cell) > LARGEST for cell in cells):
+            return None
+        return np.array(cells, np.float64)
+    if types <= _TEXTS and all(cell is None or _NUMERAL.fullmatch(cell) for cell in cells):
+        return np.array([float(cell) if cell else nan for cell in cells])
+    return None
+
+
+def _dates(cells: list[Any], size: int) -> Array | None:
+    types = set(map(type, cells))
+    if types <= _DATES:
+        return np.array([nan if cell is None else days(cell) for cell in cells])
+    if not types <= _TEXTS:
+        return None
+    found = [readings(cell.strip()) if cell else dict.fromkeys(DATE_ORDERS, nan) for cell in cells]
+    if any(len(each) < len(DATE_ORDERS) or len(set(each.values())) > 1 for each in found):
+        return None
+    return np.array([each[DATE_ORDERS[0]] for each in found])
+
+
+def _vectors(cells: list[Any], size: int) -> Array | None:
+    if not all(type(cell) is list and len(cell) == size and set(map(type, cell)) <= {float} for cell in cells):
+        return None
+    vectors = np.array(cells)
+    return None if (np.abs(vectors) > LARGEST).any() else vectors.astype(np.float32)
+
+
+def _texts(cells: list[Any], size: int) -> list[str]:
+    return texts(cells)
+
+
+_READERS: dict[str, Callable[[list[Any], int], Any]] = {
+    "number": _numbers,
+    "date": _dates,
+    "embedding": _vectors,
+    "text": _texts,
+    "category": _texts,
+}
