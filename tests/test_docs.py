@@ -4,10 +4,13 @@ import doctest
 import inspect
 import os
 import re
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import labelcost as lc
@@ -19,14 +22,27 @@ PAGES = [
 ]
 
 
+@pytest.fixture
+def port(tmp_path):
+    """A free one, for a page's 8000. A server that the page has left running is ended."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        number = free.getsockname()[1]
+    yield str(number)
+    if (pid_file := tmp_path / "serve.pid").exists():
+        with suppress(psutil.NoSuchProcess):
+            if str(number) in (server := psutil.Process(int(pid_file.read_text()))).cmdline():
+                server.terminate()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_print_what_the_page_says(page, tmp_path):
+def test_examples_run_and_print_what_the_page_says(page, tmp_path, port):
     environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-    script = ""
+    script, environment["no_proxy"] = "", "127.0.0.1"
     for language, title, code, shown in BLOCK.findall(page.read_text("utf-8")):
         if language == "toml":
             (tmp_path / (title.partition("=")[2].strip('"') or "example.toml")).write_text(code)
             continue
+        code = re.sub(r"(--port |127\.0\.0\.1:)8000", rf"\g<1>{port}", code)
         script += code if language == "python" else ""  # A Python block may use the names of those before it.
         command = [sys.executable, "-c", script] if language == "python" else ["sh", "-ec", code]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)

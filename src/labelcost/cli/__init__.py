@@ -11,12 +11,13 @@ from labelcost.cli.evaluate import evaluate
 from labelcost.cli.failures import GuardedGroup
 from labelcost.cli.inspect import inspect
 from labelcost.cli.predict import predict
+from labelcost.cli.serve import serve
 from labelcost.cli.train import train
 
 
 @click.group(
     cls=GuardedGroup,
-    commands=[demo, train, predict, evaluate, decide, audit, compare, inspect],
+    commands=[demo, train, predict, serve, evaluate, decide, audit, compare, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="labelcost")

@@ -1,0 +1,37 @@
+import click
+
+from labelcost.cli import options
+from labelcost.cli.paths import check_exists
+from labelcost.cli.printing import note
+from labelcost.errors import import_extra
+
+
+@click.command()
+@click.argument("model")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen.  [default: 127.0.0.1]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0 takes a free one.  [default: 8000]"
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes that predict.  [default: 1]"
+)
+@click.option("--cost", metavar="COST", help=f"{options.COST_HELP}  [default: the model's]")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0.001, 86400),
+    default=10.0,
+    metavar="SECONDS",
+    help="The most work that one request may cause.  [default: 10]",
+)
+def serve(model: str, host: str, port: int, workers: int, cost: str | None, timeout: float) -> None:
+    """Answer POST /predict over HTTP, and follow MODEL when it is replaced.
+
+    To require a bearer token, put it in the environment variable LABELCOST_TOKEN.
+    """
+    for module in "starlette", "uvicorn", "prometheus_client":
+        import_extra(module, "serve", "labelcost serve")
+    from labelcost.costs import get_cost
+    from labelcost.serving import server
+
+    check_exists(model)
+    server.serve(model, None if cost is None else get_cost(cost), host, port, workers, timeout, note)

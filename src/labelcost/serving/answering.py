@@ -1,0 +1,125 @@
+"""Bodies to replies, within a worker. Small requests that wait together are predicted together."""
+
+import io
+import json
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labelcost.errors import InputError, LabelcostWarning
+from labelcost.features.batches import Request
+from labelcost.features.plain_rows import plain_rows
+from labelcost.io.answers import Answers, _write_json_lines
+from labelcost.io.options import ReadOptions
+from labelcost.serving.messages import Done, Reply, Tally, refusal
+from labelcost.serving.queries import NotJson, Query, TooMuch, read_query
+from labelcost.tagger.answers import predict_answers
+from labelcost.tagger.pipeline import Pipeline
+
+_FEW_ROWS = 4
+_MOST_WARNINGS = 20
+
+
+def answer_all(pipeline: Pipeline, bodies: Sequence[bytes]) -> Iterator[Done]:
+    """First those that go together, and then the rest in order, each as soon as it is ready.
+
+    So if a worker stalls, the first body with no reply is the cause. Nothing costly is done before that body's turn.
+    """
+    groups: dict[Any, dict[int, Query]] = {}
+    for position, body in enumerate(bodies) if len(bodies) > 1 else ():
+        if query := _light_query(pipeline, body):
+            groups.setdefault((query.extras, *query.rows[0]), {})[position] = query
+    answered: set[int] = set()
+    for group in groups.values():
+        if len(group) > 1 and (done := _together(pipeline, group)):
+            answered |= group.keys()
+            yield done
+    for position, body in enumerate(bodies):
+        if position not in answered:
+            reply, tally = answer(pipeline, body)
+            yield Done({position: reply}, tally)
+
+
+def answer(pipeline: Pipeline, body: bytes) -> tuple[Reply, Tally]:
+    assert pipeline.schema
+    try:
+        lines, notes, tally = _predicted(pipeline, read_query(body, pipeline.schema))
+    except InputError as error:
+        return refusal({NotJson: 400, TooMuch: 413}.get(type(error), 422), str(error)), Tally()
+    except Exception as error:
+        # Not its message, which may quote a row.
+        print(f"A request failed with {type(error).__name__}:", file=sys.stderr)
+        traceback.print_tb(error.__traceback__)
+        return refusal(500, f"the request failed with {type(error).__name__}. The server's log says where."), Tally()
+    return _reply(lines, notes), tally
+
+
+def _light_query(pipeline: Pipeline, body: bytes) -> Query | None:
+    """The query, if it is cheap, and if its rows mean the same beside any others."""
+    assert pipeline.schema
+    try:
+        query = read_query(body, pipeline.schema)
+    except Exception:  # It is met again, and reported, in its turn.
+        return None
+    is_usual = query.cost is None and query.rules is None and query.reading == ReadOptions()
+    is_light = len(query.rows) <= _FEW_ROWS and not query.extras.explain
+    return query if is_usual and is_light and plain_rows(pipeline.schema, query.rows) else None
+
+
+def _together(pipeline: Pipeline, group: dict[int, Query]) -> Done | None:
+    """None if there is anything to say, since it would have to be said to the right one."""
+    assert pipeline.schema
+    queries = list(group.values())
+    rows = [row for query in queries for row in query.rows]
+    if not plain_rows(pipeline.schema, rows):
+        return None
+    numbers = np.array([number for query in queries for number in range(1, len(query.rows) + 1)])
+    try:
+        lines, notes, tally = _predicted(pipeline, replace(queries[0], rows=rows), numbers)
+    except Exception:
+        return None
+    unsent = iter(lines)
+    replies = {position: _reply([next(unsent) for _ in query.rows], []) for position, query in group.items()}
+    return None if notes else Done(replies, tally)
+
+
+def _predicted(pipeline: Pipeline, query: Query, numbers: Any = None) -> tuple[list[bytes], list[str], Tally]:
+    """The JSON lines of `labelcost predict`, with the rows called by `numbers` if those are given, and its warnings."""
+    assert pipeline.schema
+    watch = pipeline.schema.watch()
+    request = Request(query.rows, query.reading, inline_images=True, watch=watch)
+    is_priced = query.cost is None and pipeline.predictor.has_probabilities
+    extras = replace(query.extras, expected_cost=True) if is_priced else query.extras
+    text, tally = io.BytesIO(), Tally()
+    with warnings.catch_warnings(record=True, action="ignore") as caught:  # Any of them may quote a row.
+        warnings.simplefilter("always", LabelcostWarning)
+        for chunk in predict_answers(pipeline, request, extras, query.cost, query.rules):
+            _count(chunk, tally, is_priced)
+            shown = replace(
+                chunk,
+                expected_cost=chunk.expected_cost if query.extras.expected_cost else None,
+                row_numbers=chunk.row_numbers if numbers is None else numbers[chunk.row_numbers - 1],
+            )
+            _write_json_lines([shown], text)
+    tally.odd_cells = watch.counts if watch else tally.odd_cells
+    return text.getvalue().splitlines(), list(dict.fromkeys(str(each.message) for each in caught or ())), tally
+
+
+def _count(chunk: Answers, tally: Tally, is_priced: bool) -> None:
+    tally.rows += len(chunk.labels)
+    tally.labels.update(label for labels in chunk.labels for label in labels)
+    tally.reviews += sum(chunk.review or ())
+    if is_priced:
+        costs = [cost for cost in chunk.expected_cost or () if cost is not None]
+        tally.priced_rows += len(costs)
+        tally.expected_cost += sum(costs)
+
+
+def _reply(lines: list[bytes], notes: list[str]) -> Reply:
+    remarks = b', "warnings": ' + json.dumps(notes[:_MOST_WARNINGS]).encode() if notes else b""
+    return Reply(200, b'{"predictions": [' + b", ".join(lines) + b"]" + remarks + b"}")

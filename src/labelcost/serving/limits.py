@@ -1,0 +1,18 @@
+"""What one request may ask for, and how much the server holds at once. docs/serving.md states each of these."""
+
+BODY_BYTES = 10 * 2**20
+ROWS = 10_000
+EXPLAINED_ROWS = 100
+PROBABILITIES = 1_000_000  # In one response.
+BANNED_CELLS = 50_000_000  # Rows times labels, a byte each.
+FORMULA_LENGTH = 200
+LINKED_LABELS = 200  # Mentions in `never_together` and `implies`.
+TARGETS = 20
+
+HELD_REQUESTS = 512
+HELD_BYTES = 64 * 2**20  # Of bodies and responses together.
+CONNECTIONS = 2048
+PATIENCE = 30.0  # Seconds for a body to arrive, for a worker to be free, and for a response to be taken.
+
+LISTED = 1000  # Labels or columns in /model.
+COUNTED = 100  # Labels or columns in /metrics.

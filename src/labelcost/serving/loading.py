@@ -1,0 +1,95 @@
+"""A model file as a pipeline that is ready to serve: with a schema, under the server's cost, and warm."""
+
+import json
+import math
+import warnings
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.costs import Cost
+from labelcost.decision import prepare
+from labelcost.errors import InputError, LabelcostWarning
+from labelcost.features.bundles import Attributes, Numbered
+from labelcost.features.schema import Schema
+from labelcost.io.bundle import BUNDLE
+from labelcost.methods.base.record import EstimatorRecord
+from labelcost.serving import limits
+from labelcost.serving.answering import answer
+from labelcost.serving.messages import Ready, Setup
+from labelcost.store import read_part
+from labelcost.tagger.pipeline import Pipeline
+
+# One of each way of deciding, since each has kernels to load or to compile.
+_WARMING_COSTS = ("f1", "jaccard", "hamming")
+_MOST_WARMED_LABELS = 1000
+
+
+def load(setup: Setup) -> tuple[Pipeline, Ready]:
+    part = read_part(setup.path, (Pipeline, EstimatorRecord), setup.content)
+    schema, record = (part.schema, part.estimator) if isinstance(part, Pipeline) else (None, part)
+    with warnings.catch_warnings(record=True, action="always", category=LabelcostWarning) as caught:
+        pipeline = Pipeline(schema or _bare_schema(record), _under(record, setup.cost) if setup.cost else record)
+    assert pipeline.schema
+    description = pipeline.describe() | {"n_labels": len(pipeline.label_names)}
+    description["prices"] = description["prices"] if len(pipeline.label_names) <= limits.LISTED else None
+    notes = [str(each.message) for each in caught or () if each.category is LabelcostWarning]
+    return pipeline, Ready(_abridged(description), pipeline.schema.profile, notes)
+
+
+def warm(pipeline: Pipeline) -> None:
+    """Answer a made-up row in the ways that a request may ask for. A model that cannot answer it is refused."""
+    assert pipeline.schema
+    rows = [_blank_row(pipeline.schema)]
+    reply, _ = answer(pipeline, json.dumps({"rows": rows}).encode())
+    if reply.status != 200:
+        raise InputError(f"the model cannot answer a row: {json.loads(reply.body)['error']}")
+    asked: list[dict[str, Any]] = [{"rows": rows * 2}]
+    if len(pipeline.label_names) <= _MOST_WARMED_LABELS:
+        asked += [{"probabilities": True, "runner_up": True, "explain": True}]
+        asked += [{"cost": cost} for cost in _WARMING_COSTS]
+    for options in asked:
+        answer(pipeline, json.dumps({"rows": rows} | options).encode())
+
+
+def _bare_schema(record: EstimatorRecord) -> Schema:
+    """For an estimator that was saved alone: its features go by a data frame's names, or else by number from 0."""
+    names, predictor = tuple(record.fitted.get("feature_names_in_", ())), record.predictor
+    named = Attributes(BUNDLE, names, ((),) * len(names), None, False)
+    encoder = named if names else Numbered(BUNDLE, 0, predictor.n_features)
+    return Schema((BUNDLE,), (encoder,), (), LabelLayout(predictor.label_names))
+
+
+def _under(record: EstimatorRecord, cost: Cost) -> EstimatorRecord:
+    """As if it had been trained with this cost, so that its targets become prices only once."""
+    predictor = record.predictor
+    bound, rules = prepare(cost, None, predictor.label_names)
+    policy = predictor.decider(bound).policy
+    return replace(record, predictor=replace(predictor, cost=bound, rules=rules or predictor.rules, policy=policy))
+
+
+def _blank_row(schema: Schema) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, encoder in schema.inputs.items():
+        if isinstance(encoder, Attributes):
+            row |= dict.fromkeys(encoder.attributes, 0)
+        elif isinstance(encoder, Numbered):
+            row |= {} if encoder.is_sparse else dict.fromkeys(map(str, range(encoder.first + encoder.count)), 0)
+        else:
+            row[name] = {"text": "a first row", "number": 0.5}.get(encoder.role)
+    return row
+
+
+def _abridged(value: Any) -> Any:
+    """As plain JSON values, and with nothing very long."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _abridged(item) for key, item in islice(value.items(), limits.LISTED)}
+    if isinstance(value, list | tuple):
+        return list(map(_abridged, value[: limits.LISTED]))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int):
+        return value
+    return text if len(text := str(value)) <= 10 * limits.LISTED else text[: 10 * limits.LISTED] + "..."

@@ -1,0 +1,107 @@
+"""The OpenAPI description, with the columns of the model that is being served."""
+
+from typing import Any
+
+from labelcost import __version__
+from labelcost.serving import limits
+
+
+def _typed(kinds: str, description: str | None = None, **more: Any) -> dict[str, Any]:
+    types = kinds.split()
+    return {"type": types if len(types) > 1 else kinds} | ({"description": description} if description else {}) | more
+
+
+def _list(items: dict[str, Any], description: str | None = None, **more: Any) -> dict[str, Any]:
+    return _typed("array", description, items=items, **more)
+
+
+def _object(properties: dict[str, Any], *required: str, **more: Any) -> dict[str, Any]:
+    return _typed("object", properties=properties, required=list(required), **more)
+
+
+_TEXT, _NUMBER = _typed("string"), _typed("number")
+_NAMES = _list(_TEXT)
+_CELLS = {
+    "text": _typed("string null"),
+    "category": _typed("string number boolean null"),
+    "number": _typed("number boolean string null"),
+    "score": _typed("number null"),
+    "date": _typed("string null", "Such as 2024-12-31 or 2024-12-31T23:59:00."),
+    "embedding": _typed("array null", items=_NUMBER),
+    "image": _typed("string null", "The file's bytes, never a path or a URL.", contentEncoding="base64"),
+    "id": _typed("string number null", "It is passed through."),
+}
+_OPTIONS = {
+    "cost": _typed("string object", 'A name such as "f1", a formula, or the content of a cost file. Never a path.'),
+    "banned": {"description": "Labels not to give: to any row, or row by row.", "anyOf": [_NAMES, _list(_NAMES)]},
+    "probabilities": _typed("boolean", "Add each label's probability."),
+    "expected_cost": _typed("boolean", "Add each answer's expected cost."),
+    "runner_up": _typed("boolean", "Add the second-best answer and its extra cost."),
+    "explain": _typed("boolean", f"Add the reasons, for up to {limits.EXPLAINED_ROWS} rows."),
+    "top": _typed("integer", "Add this many of the likeliest labels.", minimum=1),
+    "decimal": _typed("string", "The decimal mark of numbers that are sent as text.", enum=[".", ","]),
+    "date_order": _typed("string", "For dates such as 01/02/2024.", enum=["dmy", "mdy", "ymd"]),
+    "long": _typed("string", "Rows that agree in this column are one row."),
+    "missing": _list(_TEXT, "Cells that mean no value."),
+}
+_REASON = {
+    "label": _TEXT,
+    "given": _typed("boolean"),
+    "probability": _NUMBER,
+    "changes_at": _typed("number null"),
+    "rule": _typed("string null"),
+    "because": _list(_object({"column": _TEXT, "word": _typed("string null"), "effect": _NUMBER})),
+}
+_PREDICTION = {
+    "row": _typed("integer", "From 1. The row's ids stand here instead, if it has any."),
+    "labels": _NAMES,
+    "review": _typed("boolean", "Whether a person should decide. Only under a cost with a review."),
+    "expected_cost": _typed("number null"),
+    "runner_up": _typed("array null", items=_TEXT),
+    "runner_up_extra_cost": _typed("number null"),
+    "explanation": _list(_object(_REASON)),
+    "top": _list(_object({"label": _TEXT, "probability": _NUMBER})),
+    "probabilities": _typed("object", additionalProperties=_NUMBER),
+}
+_REFUSALS = {
+    "400": "The body is not JSON.",
+    "408": "The body was too slow to arrive.",
+    "413": f"The request is past a limit, such as that of {limits.BODY_BYTES:,} bytes, or took too long.",
+    "422": "A row, a column or an option is wrong. The message names it.",
+    "503": "The server is overloaded.",
+}
+
+
+def openapi(columns: list[dict[str, Any]], has_token: bool) -> dict[str, Any]:
+    """`columns` are as /model lists them."""
+    cells = {column["name"]: _CELLS[column["role"]] for column in columns if column["role"] in _CELLS}
+    row = _typed("object", "Every column that the model learnt from, with null for a missing value.", properties=cells)
+    query = _object({"rows": _list(row, maxItems=limits.ROWS), **_OPTIONS}, "rows", additionalProperties=False)
+    answers = _object({"predictions": _list(_object(_PREDICTION, "labels")), "warnings": _NAMES}, "predictions")
+    error = _object({"error": _TEXT}, "error")
+    locked = {"401": _content("The token is missing or wrong.", error)} if has_token else {}
+
+    def operation(name: str, summary: str, result: dict[str, Any], **others: Any) -> dict[str, Any]:
+        return {"operationId": name, "summary": summary, "responses": {"200": result, **others}}
+
+    refusals = {status: _content(text, error) for status, text in _REFUSALS.items()} | locked
+    predict = operation("predict", "Give each row its cheapest label set.", _content("In order.", answers), **refusals)
+    anything, starting = _content("An object.", _typed("object")), {"503": _content("No worker is ready.", error)}
+    figures = _content("Prometheus' text format.", _TEXT, "text/plain")
+    bearer = {"components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "labelcost", "version": __version__},
+        "paths": {
+            "/predict": {"post": predict | {"requestBody": _content("The rows.", query) | {"required": True}}},
+            "/model": {"get": operation("model", "Describe the model that is being served.", anything, **locked)},
+            "/health": {"get": operation("health", "Say whether it is warm.", anything, **starting) | {"security": []}},
+            "/metrics": {"get": operation("metrics", "Give the counts.", figures, **locked)},
+            "/openapi.json": {"get": operation("openapi", "Give this description.", anything, **locked)},
+        },
+        **(bearer | {"security": [{"token": []}]} if has_token else {}),
+    }
+
+
+def _content(description: str, schema: dict[str, Any], media_type: str = "application/json") -> dict[str, Any]:
+    return {"description": description, "content": {media_type: {"schema": schema}}}

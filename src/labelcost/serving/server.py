@@ -1,0 +1,92 @@
+"""From a free port to a running server, and its orderly end."""
+
+import asyncio
+import ipaddress
+import os
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import prometheus_client
+import uvicorn
+
+from labelcost.costs import Cost
+from labelcost.errors import InputError, warn
+from labelcost.serving import limits
+from labelcost.serving.app import make_app
+from labelcost.serving.service import Service
+
+TOKEN_VARIABLE = "LABELCOST_TOKEN"
+SETTINGS: dict[str, Any] = {
+    "http": "h11",  # httptools is quicker, but sets no limit on the size of headers.
+    "ws": "none",
+    "lifespan": "off",
+    "access_log": False,
+    "log_level": "error",
+    "server_header": False,
+    "proxy_headers": False,
+    "limit_concurrency": limits.CONNECTIONS,
+}
+
+
+def serve(
+    path: str, cost: Cost | None, host: str, port: int, workers: int, timeout: float, log: Callable[[str], None]
+) -> None:
+    """Until SIGTERM or Ctrl-C. Clients that connect before the model is warm wait for it."""
+    token = _token()
+    prometheus_client.disable_created_metrics()
+    with _listener(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        if token is None and not ipaddress.ip_address(address).is_loopback:
+            warn(f"anyone who can reach {address} can use the model. To require a token, set {TOKEN_VARIABLE}.")
+        service = Service(path, cost, workers, timeout, log)
+        grace = int(timeout + 3 * limits.PATIENCE) + 1  # The longest that a request can be under way.
+        server = uvicorn.Server(uvicorn.Config(make_app(service, token), timeout_graceful_shutdown=grace, **SETTINGS))
+        url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+        asyncio.run(_run(server, service, listener, lambda: log(f"Serving {path} at {url}")))
+
+
+async def _run(server: uvicorn.Server, service: Service, listener: socket.socket, tell: Callable[[], None]) -> None:
+    loop, loading = asyncio.get_running_loop(), asyncio.create_task(service.load())
+
+    def stop(*_: Any) -> None:
+        """uvicorn has handlers of its own while it serves, and afterwards sends the signal again."""
+        server.should_exit = True
+        loop.call_soon_threadsafe(loading.cancel)
+
+    usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        await asyncio.wait([loading])
+        if loading.cancelled():
+            return
+        loading.result()
+        tell()
+        async with asyncio.TaskGroup() as group:
+            watch = group.create_task(service.keep_watch())
+            await server.serve([listener])
+            watch.cancel()
+    finally:
+        await service.crew.close()
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+def _token() -> bytes | None:
+    if (token := os.environ.get(TOKEN_VARIABLE)) is not None and not token.strip():
+        raise InputError(f"{TOKEN_VARIABLE} is set, but empty. Give it the token, or unset it to require none.")
+    return None if token is None else os.fsencode(token.strip())
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first.
+        listener = socket.create_server(address, family=family, backlog=limits.CONNECTIONS)
+    except (socket.gaierror, UnicodeError):
+        raise InputError(f'cannot find the address "{host}". Give another --host, such as 127.0.0.1.') from None
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from None
+    # Connections inherit it. Without it, a response's body waits 40 ms behind its head.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,131 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from click.testing import CliRunner
+
+from labelcost.cli import main
+from labelcost.serving import limits, server
+from tests.serving.calls import ROWS, encoded, predicted
+from tests.serving.running import running, until
+
+
+def test_two_workers_answer_as_predict_does_and_are_counted_as_one(folder, tmp_path):
+    expected = predicted(folder / "first.lcm", folder / "new.jsonl", "--expected-cost") * 5
+    with running(folder / "first.lcm", tmp_path / "log", "--workers", "2", token="s3cret") as served:
+        assert served.call("/health", token="") == (200, {"status": "ok"})
+        for route in "/predict", "/model", "/metrics", "/openapi.json":
+            assert served.call(route, token="")[0] == served.call(route, token="s3cre")[0] == 401
+        assert served.call("/predict")[0] == 405 and served.call("/other")[0] == 404
+        assert "order_value" in json.dumps(served.call("/openapi.json")[1])
+        with ThreadPoolExecutor(12) as pool:
+            replies = pool.map(lambda row: served.call("/predict", {"rows": [row], "expected_cost": True}), ROWS * 5)
+            assert list(replies) == [(200, {"predictions": [each]}) for each in expected]
+        assert served.call("/predict", {"rows": [ROWS[0] | {"order_value": "private"}]})[0] == 422
+
+        metrics = served.metrics()
+        assert metrics["labelcost_rows_total",] == metrics["labelcost_requests_total", "/predict", "200"] == 60
+        assert metrics["labelcost_request_seconds_count",] == 64
+        assert metrics["labelcost_review_rows_total",] == sum(each["review"] for each in expected) > 0
+        assert metrics["labelcost_expected_cost_sum",] == pytest.approx(sum(each["expected_cost"] for each in expected))
+        given = {key[1]: count for key, count in metrics.items() if key[0] == "labelcost_label_rows_total"}
+        assert given == Counter(label for each in expected for label in each["labels"])
+
+        assert metrics["labelcost_changed_columns",] == 0
+        for _ in range(60):
+            served.call("/predict", {"rows": [ROWS[0] | {"channel": "private"}]})
+        assert served.metrics()["labelcost_column_changed", "channel"] == 1
+        assert served.call("/model")[1]["changed_columns"] == ["channel"]
+        assert 'the column "channel" has values that training did not see' in served.log
+        assert "private" not in served.log and "s3cret" not in served.log
+
+        workers = served.workers
+        assert len(workers) == 2
+        assert not any("sklearn" in each.path for worker in workers for each in worker.memory_maps())
+    # The server has been killed outright.
+    until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers))
+
+
+def test_a_new_file_takes_over_a_stuck_worker_is_replaced_and_sigterm_finishes_the_work(folder, tmp_path):
+    model = shutil.copy(folder / "first.lcm", tmp_path / "model.lcm")
+    old, new = ({"predictions": predicted(folder / name, folder / "new.jsonl")} for name in ("first.lcm", "second.lcm"))
+    with running(model, tmp_path / "log", "--timeout", "3") as served, ThreadPoolExecutor(2) as pool:
+        replies, enough = [], threading.Event()
+
+        def keep_asking():
+            while not enough.wait(0.05):
+                replies.append(served.call("/predict", {"rows": ROWS}))
+
+        asking, (first_worker,) = pool.submit(keep_asking), served.workers
+        try:
+            until(lambda: replies)
+            os.replace(shutil.copy(folder / "second.lcm", tmp_path / "draft"), model)
+            until(lambda: replies[-1] != (200, old) or asking.done())
+        finally:
+            enough.set()
+        asking.result()
+        n_old = replies.count((200, old))
+        assert old != new and replies == [(200, old)] * n_old + [(200, new)] * (len(replies) - n_old)
+        until(lambda: not first_worker.is_running())
+
+        model.write_bytes(model.read_bytes()[:-100])
+        until(lambda: served.call("/model")[1]["refused"])
+        assert "the old model stays" in served.log and served.metrics()["labelcost_model_loads_total", "refused"] == 1
+
+        # The next worker must start from the model that was loaded, for the file is still damaged.
+        served.workers[0].suspend()
+        status, body = served.call("/predict", {"rows": ROWS})
+        assert status == 413 and "over 3 seconds" in body["error"]
+        assert served.call("/predict", {"rows": ROWS}) == (200, new)
+
+        with served.connect() as connection:
+            body = encoded({"rows": ROWS})
+            connection.request("POST", "/predict", body[:9], {"Content-Length": len(body)})
+            assert served.call("/health")[0] == 200
+            for process in served.process, *served.workers:
+                process.send_signal(signal.SIGTERM)
+            until(lambda: is_refused(served.port))
+            connection.send(body[9:])
+            assert json.loads(connection.getresponse().read()) == new
+        assert served.process.wait(60) == 0 and "Traceback" not in served.log
+
+
+def is_refused(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+def serve(*arguments, **environment):
+    return CliRunner().invoke(main, ["serve", *map(str, arguments)], env={"LABELCOST_TOKEN": None} | environment)
+
+
+def test_a_port_in_use_an_empty_token_and_a_folder_stop_it_at_the_start(folder):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = serve(folder / "first.lcm", "--port", taken.getsockname()[1])
+    assert result.exit_code == 2 and "already in use" in result.stderr
+    assert "set, but empty" in serve(folder / "first.lcm", "--port", 0, LABELCOST_TOKEN=" ").stderr
+    assert "no model file" in serve(folder, "--port", 0).stderr
+
+
+@pytest.mark.parametrize(("address", "token", "warns"), [("0.0.0.0", None, 1), ("0.0.0.0", "t", 0), ("::1", None, 0)])
+def test_listening_beyond_loopback_without_a_token_gets_a_warning(folder, monkeypatch, address, token, warns):
+    class Unbound(socket.socket):
+        def getsockname(self):
+            return address, 8000
+
+    monkeypatch.setattr(server, "_listener", lambda host, port: Unbound())
+    assert serve(folder, "--host", address, LABELCOST_TOKEN=token).stderr.count("Warning: anyone") == warns
+
+
+def test_the_manual_states_the_limits(request):
+    page = (request.config.rootpath / "docs" / "serving.md").read_text()
+    for name, value in vars(limits).items():
+        if name.isupper():
+            assert (f"{value // 2**20} MB" if name.endswith("BYTES") else f"{value:,.0f}") in page, name
