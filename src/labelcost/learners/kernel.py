@@ -1,8 +1,8 @@
 """Kernel ridge regression with a Gaussian kernel, whose leave-one-out predictions have a closed form."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import linalg
 
 from labelcost.arrays import Array
 from labelcost.learners.points import Points
+from labelcost.learners.rounding import ROWS_TO_PROBE, coarsest, rounded
 from labelcost.parts import Part
 from labelcost.threads import row_chunks, run_jobs
 
@@ -42,6 +43,17 @@ class KernelRidge(Part, kind="learners.kernel_ridge"):
     def at_distances(self, squared: Array) -> Array:
         outputs = _gaussian(squared * -self.gamma) @ self._exact
         return outputs if self.intercepts is None else outputs + self.intercepts
+
+    def shrunk(self, points: Points, slope: float) -> "KernelRidge":
+        """With coarse coefficients, and nearly the same outputs for such `points`. `slope` turns those to log odds."""
+        kernel = _kernel(points.take(slice(ROWS_TO_PROBE)), self.landmarks, self.gamma, np.float32)
+        means = kernel.mean(axis=0, dtype=np.float64)  # The intercepts make up for the change at these.
+        centred = (kernel - means) * slope
+        within = partial(rounded, self.coefficients, np.full(len(means), np.square(centred).mean()))
+        coefficients = coarsest(self.coefficients, within, lambda each: centred @ each, self.coefficients.size)
+        moved = means @ (self.coefficients - coefficients)
+        intercepts = moved if self.intercepts is None else moved + self.intercepts
+        return replace(self, coefficients=coefficients, intercepts=intercepts)
 
     @cached_property
     def _exact(self) -> Array:

@@ -1,6 +1,6 @@
 """A network with one hidden layer, trained with dropout until its held-out loss stops falling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from labelcost.compiled import kernel
 from labelcost.learners.lanes import LANES, add_lanes
 from labelcost.learners.losses import sigmoid
 from labelcost.learners.points import Points, csr_arrays, sparse_times
+from labelcost.learners.rounding import ROWS_TO_PROBE, coarsest, rounded
 from labelcost.learners.unknown import known_in, known_weight, log_loss
 from labelcost.parts import Part
 from labelcost.threads import row_chunks, stop_if_cancelled
@@ -34,6 +35,28 @@ class Network(Part, kind="learners.network"):
 
     def log_odds(self, points: Points) -> Array:
         return np.maximum(points.times(self.hidden), 0) @ self.output[:-1] + self.output[-1]
+
+    def shrunk(self, points: Points) -> "Network":
+        """With coarse weights, and nearly the same log odds for such `points`."""
+        probe = points.take(slice(ROWS_TO_PROBE))
+        units = np.maximum(probe.times(self.hidden), 0)
+        # A rectifier's scale is free. With all units equally telling, one step suits them all.
+        telling = np.sqrt(((units > 0).mean(axis=0) + 0.01) * np.square(self.output[:-1]).mean(axis=1) + 1e-12)
+        scales = np.append(telling, 1).astype(np.float32)
+        hidden, output = self.hidden * scales[:-1], self.output / scales[:, None]
+        of_inputs = points.mean_squares * len(telling)
+        of_units = np.append((np.square(units).mean(axis=0) + 0.01) * telling**2, 1)
+
+        def within(error: float) -> Network:
+            return Network(rounded(hidden, of_inputs, error), rounded(output, of_units, error / 4))
+
+        return coarsest(self, within, lambda network: network.log_odds(probe), hidden.size + output.size)
+
+
+def mean_network(networks: Sequence[Network]) -> Network:
+    """One wide network whose log odds are the mean of theirs."""
+    output = np.vstack([*(each.output[:-1] for each in networks), sum(each.output[-1] for each in networks)])
+    return Network(np.hstack([each.hidden for each in networks]), output / np.float32(len(networks)))
 
 
 def fit_network(
@@ -85,7 +108,7 @@ class _Descent:
         self._batches: list[tuple[Array, Points]] = []
 
         unit = 2 / np.sqrt(max(points.squared_norms.mean(), 1e-12))  # So that the inputs' scale does not matter.
-        squares = np.concatenate([part.mean_squares for part in points.submatrices]) * self.batch_size
+        squares = points.mean_squares[:-1] * self.batch_size
         floor = 0.1 * np.mean(np.square(points.sparse.data)) if points.sparse.nnz else 0.0
         self._rates = (unit / np.sqrt(squares + max(floor, 1e-2 * squares.mean(), 1e-24))).astype(np.float32)
         self.hidden = rng.standard_normal((len(squares) + 1, width), dtype=np.float32) * np.float32(0.1 * unit)

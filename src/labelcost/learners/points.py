@@ -47,6 +47,11 @@ class Points(Part, kind="learners.points"):
         return np.einsum("ij,ij->i", self.dense, self.dense, dtype=np.float64) + of_sparse
 
     @cached_property
+    def mean_squares(self) -> Array:
+        """Of what each row of the weights in `times` is multiplied by."""
+        return np.concatenate([*(part.mean_squares for part in self.submatrices), np.ones(1, np.float32)])
+
+    @cached_property
     def checksum(self) -> bytes:
         arrays = np.array(self.widths), self.dense, *csr_arrays(self.sparse)
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()

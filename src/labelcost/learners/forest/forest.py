@@ -1,7 +1,7 @@
 """Extremely randomised trees whose leaves keep their training rows' groups, so that one forest predicts any target."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,12 +13,14 @@ from labelcost.compiled import kernel
 from labelcost.learners.forest.trees import MOST_CANDIDATES, Scratch, grow_tree
 from labelcost.learners.lanes import LANES
 from labelcost.learners.points import Points, SparseFactor, csr_arrays
+from labelcost.learners.rounding import shortened
 from labelcost.parts import Part
 from labelcost.threads import row_chunks, run_jobs
 
 # Beyond these, deeper trees cost more time and room in the file than they gain.
 _MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
 _SHARE = 0.75
+_BITS_OF_A_SPARSE_CUT, _BITS_OF_A_SHARE = 6, 8
 _CELLS_AT_ONCE, _WALKS_AT_ONCE = 2**18, 256
 _FEW_UNITS = 100  # A tree gets at least so many if it can, and then only some of their rows.
 
@@ -62,6 +64,13 @@ class Forest(Part, kind="learners.forest"):
         used = np.concatenate(cells)
         starts = used.searchsorted(np.arange(len(points) + 1) * n_groups)
         return csr(np.concatenate(values), used % n_groups, starts, (len(points), n_groups))
+
+    def shrunk(self, n_dense: int) -> "Forest":
+        """With fewer digits. A sparse feature's cut was random, and moves towards 0, so what it set apart stays so."""
+        cuts = shortened(self.threshold, _BITS_OF_A_SPARSE_CUT, nearest=False)
+        shares, leaves = shortened(self.leaves.data, _BITS_OF_A_SHARE, nearest=True), self.leaves
+        threshold = np.where(self.feature < n_dense, self.threshold, cuts)
+        return replace(self, threshold=threshold, leaves=csr(shares, leaves.indices, leaves.indptr, leaves.shape))
 
     def _visits(self, points: Points, rows: slice, counted: Array | None) -> Matrix:
         """(rows, leaves): an equal share for each leaf that a row reaches."""

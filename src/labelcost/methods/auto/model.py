@@ -4,14 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr, rows_of_entries
 from labelcost.costs import Cost, FormulaCost
 from labelcost.decision import Distribution, Marginals, WeightedSets
 from labelcost.decision.tilting import tilted
-from labelcost.learners.lanes import LANES
-from labelcost.learners.linear.chain import sample_paths
 from labelcost.learners.scaling import Scaling
 from labelcost.learners.view import View
 from labelcost.methods.auto.aside import Aside, shared_features
@@ -105,12 +102,34 @@ def with_marginals(
     """Each row's `shares` of the `sets`, beside sets drawn label by label, reweighted to have the `marginals`."""
     if cost is None or _is_sum_over_labels(cost):
         return Marginals(marginals)
-    sure = np.clip(marginals, 1e-12, 1 - 1e-12)
-    drawn = sample_paths(np.log(sure / (1 - sure)), np.zeros((0, LANES), np.float32), thresholds)
-    # Each label alone, so that one too unlikely to be drawn can still be given its probability.
-    alone = sparse.identity(sets.shape[1], np.int8, "csr"), sparse.csr_matrix(sure / sure.sum(axis=1)[:, None])
-    parts = [WeightedSets(sets, shares.astype(np.float64)), WeightedSets(*drawn), WeightedSets(*alone)]
-    return tilted(WeightedSets.mix(parts, [1 - novelty, novelty, 1e-3]), marginals)
+    sure = np.minimum(np.maximum(marginals, 1e-12), 1 - 1e-12)
+    drawn = np.log(sure / (1 - sure)).astype(np.float32)[:, None] > thresholds
+    return tilted(WeightedSets(_pool(sets, drawn), _weights(shares, sure, novelty, len(thresholds))), marginals)
+
+
+def _pool(sets: Matrix, drawn: Array) -> Matrix:
+    """The `sets`; each label alone, so that one too unlikely to be drawn can still be given its probability; and then
+    the sets that were `drawn` (n, draws, K)."""
+    n_labels, cells = sets.shape[1], drawn.ravel().nonzero()[0]
+    labels = np.concatenate([sets.indices, np.arange(n_labels), cells % n_labels], dtype=np.int32)
+    ends = np.arange(1, n_labels + 1), n_labels + cells.searchsorted(np.arange(n_labels, drawn.size + 1, n_labels))
+    starts = np.concatenate([sets.indptr, np.concatenate(ends) + len(sets.indices)], dtype=np.int32)
+    return csr(np.ones(len(labels), np.int8), labels, starts, (len(starts) - 1, n_labels))
+
+
+def _weights(shares: Matrix, marginals: Array, novelty: float, n_draws: int) -> Matrix:
+    """Over the pool: each row's `shares`, the labels alone, and its own draws."""
+    (n_rows, n_sets), n_labels = shares.shape, marginals.shape[1]
+    n_added, rows = n_labels + n_draws, np.arange(n_rows + 1)
+    starts = shares.indptr + rows * n_added
+    weights, members = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
+    given = np.arange(len(shares.data)) + rows_of_entries(shares) * n_added
+    weights[given], members[given] = shares.data.astype(np.float64) * (1 - novelty), shares.indices
+    added, own = starts[1:, None] + np.arange(-n_added, 0), n_sets + n_labels + np.arange(n_rows * n_draws)
+    alone, draws = added[:, :n_labels], added[:, n_labels:]
+    weights[alone], members[alone] = 1e-3 * marginals / marginals.sum(axis=1)[:, None], n_sets + np.arange(n_labels)
+    weights[draws], members[draws] = novelty / n_draws, own.reshape(draws.shape)
+    return csr(weights, members, starts, (n_rows, n_sets + n_labels + len(own)))
 
 
 def _is_sum_over_labels(cost: Cost) -> bool:

@@ -1,4 +1,4 @@
-"""Choosing the members by the data's size, fitting them, and weighing them."""
+"""Choosing the members by the data's size, fitting them, weighing them, and making them small."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +17,7 @@ from labelcost.methods.auto.aside import set_aside
 from labelcost.methods.auto.members import Effort
 from labelcost.methods.auto.members.member import Fitted, Jobs, Lesson, Recipe, Views
 from labelcost.methods.auto.model import Blend
+from labelcost.methods.auto.thinning import thinned
 from labelcost.methods.auto.weighing import weigh
 from labelcost.methods.base.held_out import HeldOutRows
 from labelcost.methods.base.predictor import Predictor
@@ -39,8 +40,12 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     inputs, apart = set_aside(task.inputs)
     view = fit_view(inputs)
     lesson = _lesson(task, Views(inputs.points, view.points(inputs.X)), plan.n_folds)
+    lesson = replace(lesson, shrinks=effort.shrinks)
     courses = [(replace(lesson, rows=aside.views(task.X)), plan.on(block.holds)) for block, aside in apart]
-    teams, stacker, probabilities = weigh(lesson, _fit_teams([(lesson, plan.recipes), *courses]), n_parts)
+    teams = _fit_teams([(lesson, plan.recipes), *courses])
+    teams, stacker, probabilities = weigh(lesson, thinned(lesson, teams, n_parts) if effort.shrinks else teams, n_parts)
+    if effort.shrinks:
+        teams = [_shrunk(own, team) for own, team in zip((lesson, *(own for own, _ in courses)), teams, strict=True)]
 
     asides = tuple(
         replace(aside, members=tuple(replace(one.member, name=f"{one.member.name} on {block.column}") for one in team))
@@ -87,6 +92,10 @@ def _fit_teams(courses: Sequence[tuple[Lesson, Sequence[Recipe]]]) -> list[list[
         [recipe.joined(lesson, list(islice(results, len(own)))) for recipe, own in zip(recipes, team, strict=True)]
         for (lesson, recipes), team in zip(courses, jobs, strict=True)
     ]
+
+
+def _shrunk(lesson: Lesson, team: list[Fitted]) -> list[Fitted]:
+    return list(run_jobs(lambda one: one._replace(member=one.member.shrunk(lesson.rows)), team, lesson.task.n_jobs))
 
 
 def _novelty(Y: Array) -> float:

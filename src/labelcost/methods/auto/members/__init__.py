@@ -32,8 +32,11 @@ class Plan(NamedTuple):
 
 
 class Effort(NamedTuple):
+    """`shrinks` is turned off only to measure what a small model costs."""
+
     few_rows: Plan
     many_rows: Plan
+    shrinks: bool = True
 
 
 _LINEAR, _FOCUSED, _PLAIN = Linear(on_view=True), Linear(focused=True), Linear()

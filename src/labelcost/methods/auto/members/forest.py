@@ -1,8 +1,9 @@
 """A forest whose leaves hold label sets, held out by the trees that did not see a row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -46,6 +47,9 @@ class ForestMember(Member, kind="models.forest_member"):
 
     def outputs(self, rows: Views) -> Array:
         return self.marginals(self.shares(rows))
+
+    def shrunk(self, rows: Views) -> Self:
+        return replace(self, forest=self.forest.shrunk(rows.plain.widths[0]))
 
     def marginals(self, shares: Matrix) -> Array:
         hits = self._hits.after(shares)

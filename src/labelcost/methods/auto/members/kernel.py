@@ -1,12 +1,16 @@
 """Kernel ridge regression on the view, held out in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.learners.kernel import KernelRidge, fit_kernel_ridge
+from labelcost.learners.rounding import rounded_points
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
+
+_STEEPEST = 100  # Of `log_odds`, about, for a rare label.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,14 @@ class KernelMember(Member, kind="models.kernel_member"):
         if landmarks.checksum not in rows.found:
             rows.found[landmarks.checksum] = rows.viewed.squared_distances(landmarks)
         return self.ridge.at_distances(rows.found[landmarks.checksum])
+
+    @property
+    def n_numbers(self) -> int:
+        landmarks = self.ridge.landmarks
+        return self.ridge.coefficients.size + landmarks.dense.size + 2 * int(landmarks.sparse.nnz)
+
+    def shrunk(self, rows: Views) -> Self:
+        return replace(self, ridge=self.ridge.shrunk(rows.viewed, _STEEPEST))
 
     def log_odds(self, outputs: Array, prior: Array) -> Array:
         """A regression can leave [0, 1], so both ends are softened, by about its noise for a label this rare."""
@@ -41,7 +53,9 @@ class Kernel(Recipe):
 
     def fit(self, lesson: Lesson) -> Fitted:
         task, rows = lesson.task, slice(lesson.n_judged)
-        given = lesson.rows.viewed.take(rows), lesson.targets[rows], task.weights[rows]
+        points = lesson.rows.viewed.take(rows)
+        # The landmarks are rounded before the solve: after it, large coefficients that cancel would magnify the change.
+        given = rounded_points(points) if lesson.shrinks else points, lesson.targets[rows], task.weights[rows]
         n_landmarks, units = self.n_landmarks * lesson.capacity, None if task.units is None else task.units[rows]
         with lesson.steps(1, usual_number=2 + lesson.n_judged // 1000) as step:
             ridge, left_out = fit_kernel_ridge(

@@ -1,13 +1,15 @@
 """Logistic regression, with the C that the first folds like best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.learners.linear.rough_logistic import fit_logistic
+from labelcost.learners.rounding import ROWS_TO_PROBE, coarsest, rounded
 from labelcost.learners.unknown import known_in, log_loss
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
 
@@ -30,6 +32,15 @@ class LinearMember(Member, kind="models.linear_member"):
 
     def outputs(self, rows: Views) -> Array:
         return (rows.viewed if self.on_view else rows.plain).times(self.weights)
+
+    @property
+    def n_numbers(self) -> int:
+        return self.weights.size
+
+    def shrunk(self, rows: Views) -> Self:
+        points = rows.viewed if self.on_view else rows.plain
+        within, probe = partial(rounded, self.weights, points.mean_squares), points.take(slice(ROWS_TO_PROBE))
+        return replace(self, weights=coarsest(self.weights, within, probe.times, self.n_numbers))
 
 
 @dataclass(frozen=True, kw_only=True)

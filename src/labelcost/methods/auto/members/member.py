@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -37,6 +37,15 @@ class Member(Part):
     def outputs(self, rows: Views) -> Array:
         raise NotImplementedError
 
+    @property
+    def n_numbers(self) -> int:
+        """About how many it holds, if it is a member that the others may do without."""
+        return 0
+
+    def shrunk(self, rows: Views) -> Self:
+        """With fewer digits, and nearly the same outputs for rows like these."""
+        return self
+
     def log_odds(self, outputs: Array, prior: Array) -> Array:
         return np.minimum(np.maximum(outputs, -_SUREST), _SUREST)
 
@@ -46,7 +55,8 @@ class Lesson:
     """The rows to learn from, in random order. The first `n_judged` weigh the members, and `n_priced` the whole.
 
     For members that cannot skip an unknown cell, `targets` hold its probability, and `completed` a 0 or 1 drawn with
-    that probability. A recipe tells `advance` each share of its work as that gets done.
+    that probability. A recipe tells `advance` each share of its work as that gets done. If it `shrinks`, the members
+    will be made small.
     """
 
     task: Task
@@ -57,6 +67,7 @@ class Lesson:
     n_judged: int
     n_priced: int
     advance: Callable[[float], None] = lambda share: None
+    shrinks: bool = False
 
     @property
     def capacity(self) -> int:

@@ -1,13 +1,14 @@
 """The mean of small networks, each stopped on the fold that it did not learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Self
 
 import numpy as np
 
 from labelcost.arrays import Array, csr
-from labelcost.learners.network import Network, fit_network
+from labelcost.learners.network import Network, fit_network, mean_network
 from labelcost.learners.points import Points
 from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
 from labelcost.threads import row_chunks
@@ -34,6 +35,14 @@ class NetworkMember(Member, kind="models.network_member"):
         points = _narrowed(rows.viewed, self.columns)
         return reduce(np.add, (network.log_odds(points) for network in self.networks)) / len(self.networks)
 
+    @property
+    def n_numbers(self) -> int:
+        return sum(network.hidden.size + network.output.size for network in self.networks)
+
+    def shrunk(self, rows: Views) -> Self:
+        points = _narrowed(rows.viewed, self.columns)
+        return replace(self, networks=tuple(network.shrunk(points) for network in self.networks))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Networks(Recipe):
@@ -56,7 +65,7 @@ class Networks(Recipe):
     def joined(self, lesson: Lesson, results: list[tuple[Network, Array]]) -> Fitted:
         (networks, outputs), n_folds = zip(*results, strict=True), len(lesson.folds)
         held_out = lesson.gathered([np.mean(outputs[fold::n_folds], axis=0) for fold in range(n_folds)])
-        return Fitted(NetworkMember("network", _commonest(lesson.rows.viewed), networks), held_out)
+        return Fitted(NetworkMember("network", _commonest(lesson.rows.viewed), (mean_network(networks),)), held_out)
 
 
 def _commonest(points: Points) -> Array:
