@@ -5,6 +5,7 @@ The probabilities are synthetic and know nothing of the rules, so most rows brea
 
 import argparse
 import time
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -27,12 +28,14 @@ def some_rules(rng):
     def groups(count, size):
         return [rng.choice(K, size, replace=False) for _ in range(count)]
 
+    dense = {label: rng.choice(label, rng.integers(1, 4), replace=False) for label in range(5, K)}
     pairs = {int(a): [int(b)] for a, b in groups(60, 2)}
     return {
         "a tree": lc.Rules(implies=tree),
         "a tree, at most 5": lc.Rules(implies=tree, at_least=1, at_most=5),
         "a tree, exclusive siblings": lc.Rules(implies=tree, never_together=[s for s in siblings if len(s) > 1]),
         "several parents": lc.Rules(implies=graph),
+        "one to three parents": lc.Rules(implies=dense),
         "30 groups of 10": lc.Rules(never_together=rng.permutation(K).reshape(30, 10)),
         "60 overlapping groups of 5": lc.Rules(never_together=groups(60, 5)),
         "60 pairs, 30 groups, 5 alone": lc.Rules(implies=pairs, never_together=groups(30, 4), alone=groups(1, 5)[0]),
@@ -75,8 +78,27 @@ def decisions(n_rows):
     print_table(["", *columns], zip(titles, *columns.values(), strict=True))
 
 
+def refusals():
+    """Each `at_least` is above the most labels that the other rules allow together."""
+    rng, table = np.random.default_rng(0), []
+    tree = some_rules(rng)["a tree"].implies
+    for n_groups, size, implies in (60, 5, None), (300, 2, None), (100, 3, tree), (600, 2, None), (150, 6, None):
+        rules = lc.Rules(never_together=[rng.choice(K, size, replace=False) for _ in range(n_groups)], implies=implies)
+        most = rules.bind(NAMES).cheapest(-np.ones(K), np.zeros(K, dtype=bool), 0, K).sum()
+        table.append([f"{n_groups} groups of {size}" + " and a tree" * bool(implies), most])
+        for at_least in most + 1, most + 10, most + 50:
+            start = time.perf_counter()
+            try:
+                replace(rules, at_least=at_least).bind(NAMES)
+                table[-1].append("NOT REFUSED")
+            except lc.InputError:
+                table[-1].append(short(time.perf_counter() - start))
+    print_table(["Refusing `at_least`, s", "the most labels", "1 too many", "10", "50"], table)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1000)
     with one_blas_thread():
         decisions(parser.parse_args().rows)
+        refusals()

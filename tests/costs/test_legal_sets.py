@@ -73,6 +73,14 @@ def test_rules_are_refused_if_and_only_if_no_set_obeys_them(seed, K):
             bound(rules, K)
 
 
+def test_rules_too_tangled_to_settle_are_refused_without_a_claim_that_they_are_impossible(monkeypatch):
+    monkeypatch.setattr("labelcost.costs.rules._SECONDS_TO_FIND_A_SET", 0.01)
+    groups = np.random.default_rng(0).permutation(np.tile(np.arange(300), 8)).reshape(-1, 2)
+    assert bound(lc.Rules(at_least=60, never_together=groups), 300).fewest == 60
+    with pytest.raises(lc.InputError, match="There may be none"):
+        bound(lc.Rules(at_least=115, never_together=groups), 300)
+
+
 def test_only_rules_that_are_neither_repeated_nor_tightened_are_dropped():
     old = bound(lc.Rules(never_together=[[0, 1], [2, 3]], implies={4: [0, 1]}), 5)
     assert bound(lc.Rules(never_together=[[3, 2, 1], [1, 0]], implies={4: [1, 0, 2]}), 5).drops(old) == []

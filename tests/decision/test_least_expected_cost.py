@@ -86,13 +86,7 @@ def test_decision_is_as_cheap_as_the_best_legal_set(seed, K, formula):
 def test_search_breaks_no_rule_and_is_right_where_it_says_exact(seed, K, formula):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decider, "MOST_LABELS", 0)
-        check_against_enumeration(seed, K, formula)
-
-
-@given(st.integers(0, 2**32), st.integers(4, 7), st.sampled_from(["f1", "prices"]))
-def test_integer_solver_finds_the_best_legal_set(seed, K, formula):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(linked, "_MOST_BRANCHES", 0)
+        patch.setattr(linked, "MOST_LABELS", 0)
         check_against_enumeration(seed, K, formula)
 
 

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from heapq import heappop, heappush
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError
+
+_INFEASIBLE = 2  # A status of scipy's integer solver.
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +134,8 @@ class LegalSets:
         of_label = cache(lambda label: frozenset(ours[starts[label] : starts[label + 1]]))
         return all(frozenset.intersection(*map(of_label, group.tolist())) for group in groups)
 
-    def any_exists(self) -> bool:
+    def any_exists(self, seconds: float = np.inf) -> bool | None:
+        """None if the integer solver is needed, and cannot tell in so many `seconds`."""
         if not 0 < self.fewest <= self.most:
             return self.fewest <= self.most
         if self.fewest == 1 and (~self.never & (np.diff(self.needs.indptr) == 0)).any():
@@ -141,7 +145,8 @@ class LegalSets:
             return False
         if self._greedy_size(barred) >= self.fewest:
             return True
-        return self.cheapest(np.zeros(self.n_labels), barred, self.fewest, self.most) is not None
+        solution = self._solve(np.zeros(self.n_labels), barred, (self.fewest, self.most), None, seconds)
+        return solution.x is not None or (False if solution.status == _INFEASIBLE else None)
 
     def _with_dependants(self, mask: Array) -> Array:
         """The labels of `mask`, and all that imply one of them."""
@@ -177,25 +182,29 @@ class LegalSets:
 
         This is the last resort: the integer solver takes milliseconds at best.
         """
+        solution = self._solve(np.where(barred, 0, prices), barred, (fewest, most), other_than, np.inf)
+        return None if solution.x is None else np.round(solution.x).astype(np.int8)
+
+    def _solve(
+        self, prices: Array, barred: Array, sizes: tuple[int, int], other_than: Array | None, seconds: float
+    ) -> Any:
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         one = sparse.identity(self.n_labels, format="csr")
         constraints = [
             LinearConstraint(self.members, ub=1),
             LinearConstraint(one[self.implies[:, 0]] - one[self.implies[:, 1]], ub=0),
-            LinearConstraint(np.ones(self.n_labels), fewest, most),
+            LinearConstraint(np.ones(self.n_labels), *sizes),
         ]
         if other_than is not None:
             constraints.append(LinearConstraint(2.0 * other_than - 1, ub=other_than.sum() - 1))
-        prices = np.where(barred, 0, prices)
-        solution = milp(
+        return milp(
             prices * (1e6 / max(np.abs(prices).max(), 1e-300)),  # The solver's tolerances are absolute.
             integrality=np.ones(self.n_labels),
             bounds=Bounds(0, (~barred).astype(float)),
             constraints=constraints,
-            options={"mip_rel_gap": 0},
+            options={"mip_rel_gap": 0, "time_limit": seconds},
         )
-        return None if solution.x is None else np.round(solution.x).astype(np.int8)
 
 
 def _entries(matrix: Matrix, rows: Array) -> tuple[Array, Array]:

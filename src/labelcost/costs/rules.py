@@ -15,6 +15,7 @@ from labelcost.costs.value import Value
 from labelcost.errors import InputError
 
 _MOST_SHOWN = 12
+_SECONDS_TO_FIND_A_SET = 0.6  # For up to 1,000 labels. Whether one exists is as hard as finding an independent set.
 _FIELDS = {"at_most": "most", "never": "never", "alone": "alone", "never_together": "exclusive", "implies": "implies"}
 
 
@@ -98,14 +99,19 @@ class Rules(Value, kind="costs.rules"):
         return {name: value for name, value in given.items() if name not in unset}
 
     def _satisfiable(self, names: LabelNames) -> LegalSets:
-        legal = self._legal_sets(names)
-        if legal.any_exists():
+        legal, seconds = self._legal_sets(names), _SECONDS_TO_FIND_A_SET * max(1, len(names) / 1000)
+        if exists := legal.any_exists(seconds):
             return legal
+        if exists is None:
+            raise InputError(
+                f"a search of {seconds:.1f} s found no set of the {len(names)} labels that satisfies {self!r}. "
+                "There may be none, and every row would need such a search. Lower at_least, or loosen another rule."
+            )
         free, needed = Rules()._legal_sets(names), self._given()
         needed.pop("banned", None)
         for rule in [rule for rule in _FIELDS if rule in needed]:  # Name only those that take part in the conflict.
             without = replace(legal, **{_FIELDS[rule]: getattr(free, _FIELDS[rule])})
-            if not without.any_exists():
+            if without.any_exists(seconds / 4) is False:
                 legal = without
                 del needed[rule]
         raise InputError(f"no set of the {len(names)} labels satisfies {_shown(needed)}. Loosen one of these rules.")

@@ -40,11 +40,11 @@ def decide_affine(choice: Choice, form: AffineForm) -> Decision:
             base, added, floor, None if form.is_flat else (distribution, form.b_by_size), _line(choice, form, if_empty)
         )
         if unsettled.size:
-            found = cheapest_legal(choice.legal, terms, unsettled, decision.labels, decision.expected_cost)
+            found = cheapest_legal(choice.legal, terms, unsettled, decision.labels)
             decision.labels[unsettled], decision.expected_cost[unsettled] = found
         if choice.runner_up and np.isfinite(decision.expected_cost).all():
             rows = np.arange(len(base))
-            labels, values = cheapest_legal(choice.legal, terms, rows, decision.labels, decision.expected_cost, True)
+            labels, values = cheapest_legal(choice.legal, terms, rows, decision.labels, other=True)
             note_runners_up(decision, rows, labels, values - decision.expected_cost)
     return decision
 
@@ -72,7 +72,8 @@ def _by_size(choice: Choice, form: AffineForm, base: Array, added: Array, floor:
     order = ascending(added + form.b[1, 1] * distribution.marginals)  # A guess, which the kernel refines.
     for rows in row_chunks(len(base), JOINT_CELLS // (distribution.sizes.shape[1] * added.shape[1])):
         terms = distribution.joint(rows), distribution.sizes[rows], form.b_by_size, base[rows], added[rows]
-        _best_of_each_size(*terms, floor[rows], order[rows], decision.labels[rows], decision.expected_cost[rows])
+        found = decision.labels[rows], decision.expected_cost[rows]
+        _best_of_each_size(*terms, floor[rows], order[rows], *found, np.empty(added.shape[1]))
 
 
 @kernel
@@ -86,9 +87,9 @@ def _best_of_each_size(
     orders: Array,
     labels: Array,
     expected: Array,
+    scores: Array,
 ) -> None:
     n_labels = joint.shape[2]
-    scores = np.empty(n_labels)
     for row in range(len(joint)):
         best, order = 1e300, orders[row]
         for k in range(n_labels + 1):

@@ -10,6 +10,8 @@ from labelcost.costs import Cost, FormulaCost, LegalSets
 from labelcost.decision.distributions import Distribution
 from labelcost.decision.result import Decision, blank_decision
 
+_FEW_CELLS = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Choice:
@@ -55,6 +57,8 @@ class Choice:
 
 def ascending(values: Array) -> Array:
     """Each row's order. Ties go to the lower column on every machine, which the quick sort alone does not promise."""
+    if values.size <= _FEW_CELLS:
+        return values.argsort(axis=1, kind="stable")
     order = np.argsort(values, axis=1)
     ranked = np.take_along_axis(values, order, axis=1)
     tied = ((ranked[:, 1:] == ranked[:, :-1]) & np.isfinite(ranked[:, 1:])).any(axis=1)

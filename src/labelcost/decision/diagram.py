@@ -13,18 +13,38 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.costs import LegalSets
 
+# The first three fields of a place are the diagram's. The others, and the tolls, are the state of a search.
+_PLACE = np.dtype(
+    [
+        ("column", np.uint32),
+        ("if_taken", np.uint32),  # The next place.
+        ("if_skipped", np.uint32),
+        ("fixed", np.int8),  # The depth of the branch that fixed it: positive if it is in the set, negative if out.
+        ("walked", np.bool_),  # Whether the last walk took it.
+        ("left_out", np.bool_),  # Whether it is in the set that may not be the answer.
+        ("score", np.float64),
+        ("tolled", np.float64),  # The score with the tolls.
+    ],
+    align=True,
+)
+_PAIR = np.dtype([("label", np.uint32), ("needed", np.uint32), ("loose", np.bool_), ("toll", np.float64)], align=True)
+_GROUP = np.dtype([("start", np.uint32), ("end", np.uint32), ("loose", np.bool_), ("toll", np.float64)], align=True)
+
 
 class Diagram(NamedTuple):
-    """Labels go by their place in the walk, which ends at place K. The loose pairs and groups come first."""
+    """Labels go by their place in the walk, which ends at place K. The loose pairs and groups come first.
 
-    columns: Array  # (K,) the label at each place
-    take: Array  # (K,) the next place if this label is taken
-    skip: Array  # (K,) and if it is not
-    pairs: Array  # (m, 2): the first needs the second.
-    n_loose_pairs: int
-    starts: Array  # Group g is members[starts[g] : starts[g + 1]].
-    members: Array
-    n_loose_groups: int
+    These are arrays of records because each array that a kernel is given adds to the time that it takes to compile.
+    """
+
+    places: Array
+    pairs: Array
+    groups: Array
+    members: Array  # Those of a group are `members[start:end]`.
+
+    def fresh(self) -> "Diagram":
+        """A copy for one search to write in."""
+        return Diagram(self.places.copy(), self.pairs.copy(), self.groups.copy(), self.members)
 
 
 @lru_cache(maxsize=4)
@@ -33,23 +53,20 @@ def diagram_of(legal: LegalSets) -> Diagram:
     parents = _deepest_parents(n_labels, pairs.tolist())
     groups = sorted((group.tolist() for group in legal.exclusive if len(group) > 1), key=len, reverse=True)
     runs, run_of = _runs(parents, groups)
-    columns, take, skip = _walk(runs, n_labels)
-    place = np.argsort(columns)
+    places = np.zeros(n_labels, (np.record, _PLACE))
+    places["column"], places["if_taken"], places["if_skipped"] = _walk(runs, n_labels)
+    place = np.argsort(places["column"]).astype(np.uint32)
 
-    in_forest = np.array(parents)[pairs[:, 0]] == pairs[:, 1]
-    pairs = place[pairs]
-    loose = [group for group in groups if len({run_of[label] for label in group}) > 1]
-    groups = loose + [group for group in groups if len({run_of[label] for label in group}) == 1]
-    return Diagram(
-        columns,
-        take,
-        skip,
-        pairs[np.lexsort((-pairs[:, 0], in_forest))],
-        int((~in_forest).sum()),
-        np.cumsum([0, *map(len, groups)], dtype=np.intp),
-        place[[label for group in groups for label in group]],
-        len(loose),
-    )
+    of_pairs, of_groups = np.zeros(len(pairs), (np.record, _PAIR)), np.zeros(len(groups), (np.record, _GROUP))
+    of_pairs["label"], of_pairs["needed"] = place[pairs.T]
+    of_pairs["loose"] = np.array(parents)[pairs[:, 0]] != pairs[:, 1]
+    # From the leaves up, in four passes: siblings share a label, so one of their pairs would wait for the other.
+    of_pairs = of_pairs[np.lexsort((~of_pairs["label"], of_pairs["label"] % 4, ~of_pairs["loose"]))]
+    ends = np.cumsum([0, *map(len, groups)])
+    of_groups["start"], of_groups["end"] = ends[:-1], ends[1:]
+    of_groups["loose"] = [len({run_of[label] for label in group}) > 1 for group in groups]
+    of_groups = of_groups[np.argsort(~of_groups["loose"], kind="stable")]
+    return Diagram(places, of_pairs, of_groups, place[[label for group in groups for label in group]])
 
 
 def _deepest_parents(n_labels: int, pairs: list[list[int]]) -> list[int]:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, rows_of_entries
 from labelcost.compiled import kernel
 from labelcost.costs.labels import distinct_sets
 from labelcost.decision import independent
@@ -44,7 +44,7 @@ class Marginals:
 
     def joint(self, rows: slice | Array) -> Array:
         """P(s, yⱼ = 1), of shape (n, S + 1, K)."""
-        joint = np.zeros((*self.sizes[rows].shape, self.marginals.shape[1]))
+        joint = np.empty((*self.sizes[rows].shape, self.marginals.shape[1]))
         independent.fill_joint(self.marginals[rows], self.sizes[rows], self.largest_sets[rows], joint)
         return joint
 
@@ -88,8 +88,10 @@ class WeightedSets:
 
     @cached_property
     def sizes(self) -> Array:
-        weights, size = self.weights, np.diff(self.pool.indptr)[self.weights.indices]
-        return sparse.csr_matrix((weights.data, size, weights.indptr), (len(self), size.max() + 1)).toarray()
+        ends, weights = self.pool.indptr, self.weights
+        size = ends[1:][weights.indices] - ends[weights.indices]
+        width = int(size.max()) + 1
+        return np.bincount(rows_of_entries(weights) * width + size, weights.data, len(self) * width).reshape(-1, width)
 
     def joint(self, rows: slice | Array) -> Array:
         joint = np.zeros((*self.sizes[rows].shape, self.pool.shape[1]))

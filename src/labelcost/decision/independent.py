@@ -47,20 +47,21 @@ def fill_sizes(marginals: Array, tops: Array, sizes: Array) -> None:
 
 @kernel
 def fill_joint(marginals: Array, sizes: Array, tops: Array, joint: Array) -> None:
-    """As `_with_label`, for all the labels side by side, so that it vectorises."""
-    odds = np.empty(marginals.shape[1])
+    """Most labels are unlikely, and take the first way of `_with_label` side by side."""
+    odds, column = np.empty(marginals.shape[1]), np.empty(sizes.shape[1])
     for row in range(len(marginals)):
         p, top = marginals[row], tops[row]
         for j in range(len(p)):
-            odds[j] = min(p[j], 1 - p[j]) / max(p[j], 1 - p[j])
-        for s in range(top):
+            odds[j], joint[row, 0, j] = p[j] / (1 - p[j]) if p[j] <= 0.5 else 0.0, 0.0
+        for s in range(joint.shape[1] - 1):
             last, out, size = joint[row, s], joint[row, s + 1], sizes[row, s]
             for j in range(len(p)):
-                out[j] = (size - last[j]) * odds[j]
-        for s in range(top, 0, -1):
-            last, out, size = joint[row, s + 1 if s < top else 0], joint[row, s], sizes[row, s]
-            for j in range(len(p)):
-                out[j] = size - last[j] * odds[j] if p[j] > 0.5 else out[j]
+                out[j] = (size - last[j]) * odds[j] if s < top else 0.0
+        for j in range(len(p)):
+            if p[j] > 0.5:
+                _with_label(sizes[row], p[j], top, column)
+                for s in range(top + 1):
+                    joint[row, s, j] = column[s]
 
 
 @kernel

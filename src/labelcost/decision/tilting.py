@@ -1,9 +1,8 @@
 """Reweighting label sets so that they have given marginals, and keep the dependence between labels."""
 
 import numpy as np
-from scipy import sparse
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, csr
 from labelcost.compiled import kernel
 from labelcost.decision.distributions import WeightedSets
 
@@ -14,23 +13,33 @@ def tilted(distribution: WeightedSets, marginals: Array) -> WeightedSets:
     """Iterative proportional fitting. A label that no set of a row has, or lacks, stays as it is."""
     pool, weights = distribution.pool, distribution.weights
     values = weights.data.astype(np.float64)
-    _tilt(weights.indptr, weights.indices, values, pool.indptr, pool.indices, marginals)
-    return WeightedSets(pool, sparse.csr_matrix((values, weights.indices, weights.indptr), weights.shape))
+    held = np.append(0, np.cumsum(pool.indptr[1:][weights.indices] - pool.indptr[weights.indices]))[weights.indptr]
+    room = np.empty(marginals.shape[1] + 2, np.intp), np.empty((held[1:] - held[:-1]).max(initial=0), np.intp)
+    _tilt(weights.indptr, weights.indices, values, pool.indptr, pool.indices, marginals, room)
+    return WeightedSets(pool, csr(values, weights.indices, weights.indptr, weights.shape))
 
 
 @kernel
-def _tilt(starts: Array, members: Array, weights: Array, set_starts: Array, labels: Array, marginals: Array) -> None:
-    n_labels = marginals.shape[1]
+def _tilt(
+    starts: Array,
+    members: Array,
+    weights: Array,
+    set_starts: Array,
+    labels: Array,
+    marginals: Array,
+    room: tuple[Array, Array],
+) -> None:
+    n_labels, (ends, holders) = marginals.shape[1], room
     for row in range(len(marginals)):
         entries = range(starts[row], starts[row + 1])
         # The entries whose set has label j are holders[ends[j]:ends[j + 1]], once they are filled in.
-        ends = np.zeros(n_labels + 2, np.intp)
+        for j in range(n_labels + 2):
+            ends[j] = 0
         for entry in entries:
             for place in range(set_starts[members[entry]], set_starts[members[entry] + 1]):
                 ends[labels[place] + 2] += 1
         for j in range(n_labels):
             ends[j + 2] += ends[j + 1]
-        holders = np.zeros(ends[-1], np.intp)
         for entry in entries:
             for place in range(set_starts[members[entry]], set_starts[members[entry] + 1]):
                 holders[ends[labels[place] + 1]] = entry
