@@ -36,6 +36,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
+def is_yet_to_be_kept(compiled: Any) -> bool:
+    """Whether no folder has this kernel, and one can take it."""
+    readable, writable = compiled._cache.caches if compiled in KERNELS else ([], None)
+    with suppress(OSError):
+        return writable is not None and not any(cache._cache_file._load_index() for cache in readable)
+    return False
+
+
 class _Folders(caching.NullCache):
     """numba's cache uses the first folder that it can write to. This one also reads those that come before that.
 
@@ -47,11 +55,11 @@ class _Folders(caching.NullCache):
 
     @property
     def cache_path(self) -> str | None:
-        return self._caches[1] and self._caches[1].cache_path
+        return self.caches[1] and self.caches[1].cache_path
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        for cache in self._caches[0]:
+        for cache in self.caches[0]:
             # numba's `load_overload` would first import all that it can compile, which takes longer than all loading.
             with suppress(OSError):
                 if loaded := cache._load_overload(sig, target_context):
@@ -60,12 +68,12 @@ class _Folders(caching.NullCache):
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if self._caches[1]:
+        if self.caches[1]:
             with suppress(OSError):  # A full disk costs the next run some time, and this one nothing.
-                self._caches[1].save_overload(sig, cres)
+                self.caches[1].save_overload(sig, cres)
 
     @cached_property
-    def _caches(self) -> tuple[list[Any], Any]:
+    def caches(self) -> tuple[list[Any], Any]:
         """Those to read, and the one to write, if any."""
         caches, source = [], self._function.__code__.co_filename
         locators: list[Any] = caching.CacheImpl._locator_classes[:3]

@@ -1,6 +1,5 @@
 """Distributions over label sets, one for each row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -68,11 +67,6 @@ class WeightedSets:
 
     pool: Matrix
     weights: Matrix
-
-    @classmethod
-    def mix(cls, parts: Sequence["WeightedSets"], shares: Sequence[float]) -> "WeightedSets":
-        weights = [part.weights * share for part, share in zip(parts, shares, strict=True)]
-        return cls(sparse.vstack([part.pool for part in parts], format="csr"), sparse.hstack(weights, format="csr"))
 
     def __len__(self) -> int:
         return int(self.weights.shape[0])

@@ -35,7 +35,12 @@ class Points(Part, kind="learners.points"):
         return self.dense.shape[1], self.sparse.shape[1]
 
     def take(self, rows: Array | slice) -> "Points":
-        return Points(self.dense[rows], self.sparse[rows])
+        if not isinstance(rows, slice) or rows.step is not None:
+            return Points(self.dense[rows], self.sparse[rows])
+        dense, rest, first = self.dense[rows], self.sparse, rows.indices(len(self))[0]
+        starts = rest.indptr[first : first + len(dense) + 1]
+        values, columns = (each[starts[0] : starts[-1]].copy() for each in (rest.data, rest.indices))
+        return Points(dense, csr(values, columns, starts - starts[0], (len(dense), rest.shape[1])))
 
     @cached_property
     def submatrices(self) -> list["Submatrix"]:

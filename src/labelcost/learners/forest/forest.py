@@ -169,7 +169,7 @@ def tree_grower(
         n_nodes = grow_tree(*X, lanes, groups, rows, *settings, feature, threshold, child, ends)
         starts = np.append(0, ends[: (n_nodes + 1) // 2])
         shares = weights[rows] / np.repeat(np.add.reduceat(weights[rows], starts[:-1]), np.diff(starts))
-        leaves = sparse.csr_matrix((np.maximum(shares, 1e-30), groups[rows], starts), (len(starts) - 1, len(targets)))
+        leaves = csr(np.maximum(shares, 1e-30), groups[rows], starts, (len(starts) - 1, len(targets)))
         leaves.sum_duplicates()
         return Tree(feature[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), leaves, ~chosen)
 

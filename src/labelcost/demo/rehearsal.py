@@ -1,0 +1,52 @@
+"""Tiny synthetic problems that reach every kernel, with the types that real ones give it."""
+
+import warnings
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Rules, get_cost
+from labelcost.methods.auto.members import Effort, Plan
+from labelcost.methods.auto.members.forest import Trees
+from labelcost.methods.auto.training import fit_blend
+from labelcost.methods.base.task import Task
+from labelcost.methods.table import METHODS
+from labelcost.progress import track
+
+# One for each way of deciding: by one ranking, by size, and by search with or without prices.
+_COSTS = "hamming", "f1", "jaccard", "rank", "zero_one", "f1 + fn", "jaccard + fn"
+_RULES = None, Rules(at_least=1, at_most=5, never_together=[[0, 1], [1, 2]], implies={3: [2], 4: [3, 5]})
+_QUICK = {"C": 1.0, "n_rounds": 2, "n_chains": 2}
+
+
+def rehearse() -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    (X, Y), wide = _problem(6, 0), _problem(20, 150)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for method in track(METHODS.values(), "Compiling", True):
+            model = method.build(random_state=0)
+            model.set_params(**{name: value for name, value in _QUICK.items() if name in model.get_params()})
+            model.fit(X, np.where(np.eye(*Y.shape), np.nan, Y)).predict(X)
+            predictor, rows = model.fit(*wide).predictor_, wide[0][:3]
+            for rules in _RULES:
+                predictor.predict(rows, rules=rules)
+                for cost, runner_up in product(_COSTS if predictor.has_probabilities else (), [False, True]):
+                    predictor.decide(rows, cost, rules, runner_up)
+        METHODS["cft"].build(estimator=LogisticRegression(), n_rounds=2).fit(X, Y).predict(X)
+
+
+def rehearse_forest() -> None:
+    """What the default needs last: its forest, and deciding among label sets. It imports no scikit-learn."""
+    (X, Y), plan = _problem(6, 0), Plan(n_folds=2, recipes=(Trees(n_trees=1),), on_embedding=())
+    fit_blend(Task(X, Y, np.ones(len(Y)), get_cost("f1").bind(list("abcdef")), None, 0), Effort(plan, plan))
+
+
+def _problem(n_labels: int, n_words: int) -> tuple[Matrix, Array]:
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.standard_normal((40, 3)), rng.random((40, n_words)) < 0.1])
+    Y = X[:, :3] @ rng.standard_normal((3, n_labels)) + rng.standard_normal((40, n_labels)) > 1
+    return sparse.csr_matrix(X) if n_words else X, Y.astype(np.int8)
