@@ -85,6 +85,7 @@ def test_bans_hold_for_all_rows_or_by_row_and_add_to_the_rules(pipeline, folder)
         ({"rows": [ROW], "explain": "no"}, 422, "true or false"),
         ({"rows": [ROW], "cost": {"labels": {"frud": {"miss": 2}}}}, 422, 'Did you mean "fraud"'),
         ({"rows": [ROW], "banned": [["frud"]]}, 422, '"banned", row 1'),
+        ({"rows": [ROW, ROW], "banned": [[], list("0123456")]}, 422, "the rules in row 2"),
         ({"rows": [ROW], "banned": [[], []]}, 422, "Give one for each row"),
         ({"rows": [{}] * (limits.ROWS + 1)}, 413, "rows, and the limit"),
         ({"rows": [ROW] * (limits.EXPLAINED_ROWS + 1), "explain": True}, 413, "rows to explain"),

@@ -11,19 +11,19 @@ import pytest
 import labelcost as lc
 from labelcost.serving import crew, limits
 from labelcost.serving.app import make_app
-from labelcost.serving.messages import Done, Ready, Reply, Tally
+from labelcost.serving.messages import Compiling, Done, Ready, Reply, Tally
 from labelcost.serving.metrics import Metrics
 from tests.serving.calls import loaded
 from tests.serving.running import samples
 
 
 class Echo:
-    """A worker that sends each body back, but never answers b"slow" and dies on b"fatal"."""
+    """A worker that sends each body back, but never answers b"slow", dies on b"fatal", and compiles for b"new"."""
 
     def __init__(self, setup):
         self.is_ready = False
 
-    async def start(self):
+    async def start(self, on_compiling):
         self.is_ready = True
         return Ready({}, None, [])
 
@@ -31,9 +31,12 @@ class Echo:
         self.is_ready = False
 
     async def send(self, bodies):
-        self.bodies = enumerate(bodies)
+        self.bodies, self.compiling = enumerate(bodies), [True, False] * (b"new" in bodies)
 
     async def receive(self):
+        if self.compiling:
+            await asyncio.sleep(0.4 * self.compiling[-1])
+            return Compiling(self.compiling.pop())
         position, body = next(self.bodies)
         if body == b"fatal":
             raise ConnectionResetError
@@ -117,6 +120,14 @@ def test_only_the_request_that_stalls_or_kills_a_worker_fails(serve):
         replies = await asyncio.gather(*waiting)
         assert [status for status, _ in replies] == [200, 413, 200, 500, 200]
         assert [body for _, body in replies[::2]] == bodies[::2]
+
+    serve(client)
+
+
+def test_compiling_does_not_count_against_a_request(serve):
+    async def client(post, start):
+        await start()
+        assert await post([b"new"]) == (200, b"new")
 
     serve(client)
 

@@ -46,7 +46,7 @@ def _bundle(rows: Sequence[Mapping[str, Any]], encoder: Encoder, other_columns: 
             place = f'{FRAME}, row {number}, column "{name[:60]}"'
             column = columns.get(name) if declared else _numbered(name)
             if column is None and encoder.is_sparse and loose(name) not in others:
-                hint = suggestion(name, columns) if declared else f" Features go by number, from {first}."
+                hint = suggestion(name[:60], columns) if declared else f" Features go by number, from {first}."
                 raise InputError(f"{place}: the model has no such feature.{hint}")
             if column is not None and first <= column < width:
                 own[column] = _value(cell, declared[column].values if declared else (), place)

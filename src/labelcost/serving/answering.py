@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 import traceback
 import warnings
@@ -15,13 +16,13 @@ from labelcost.errors import InputError, LabelcostWarning
 from labelcost.features.batches import Request
 from labelcost.features.plain_rows import plain_rows
 from labelcost.io.answers import Answers, _write_json_lines
-from labelcost.io.options import ReadOptions
 from labelcost.serving.messages import Done, Reply, Tally, refusal
-from labelcost.serving.queries import NotJson, Query, TooMuch, read_query
+from labelcost.serving.queries import NotJson, Query, TooMuch, entries_of, query_of
 from labelcost.tagger.answers import predict_answers
 from labelcost.tagger.pipeline import Pipeline
 
 _FEW_ROWS = 4
+_LIGHT_KEYS = {"rows", "probabilities", "expected_cost", "runner_up", "top"}
 _MOST_WARNINGS = 20
 
 
@@ -48,9 +49,13 @@ def answer_all(pipeline: Pipeline, bodies: Sequence[bytes]) -> Iterator[Done]:
 def answer(pipeline: Pipeline, body: bytes) -> tuple[Reply, Tally]:
     assert pipeline.schema
     try:
-        lines, notes, tally = _predicted(pipeline, read_query(body, pipeline.schema))
+        lines, notes, tally = _predicted(pipeline, query_of(entries_of(body), pipeline.schema))
     except InputError as error:
-        return refusal({NotJson: 400, TooMuch: 413}.get(type(error), 422), str(error)), Tally()
+        # The decider counts rows as a matrix does, from 0.
+        message = re.sub(
+            r"(?<=^no label set satisfies the rules in row )\d+", lambda row: str(int(row[0]) + 1), str(error)
+        )
+        return refusal({NotJson: 400, TooMuch: 413}.get(type(error), 422), message), Tally()
     except Exception as error:
         # Not its message, which may quote a row.
         print(f"A request failed with {type(error).__name__}:", file=sys.stderr)
@@ -63,12 +68,13 @@ def _light_query(pipeline: Pipeline, body: bytes) -> Query | None:
     """The query, if it is cheap, and if its rows mean the same beside any others."""
     assert pipeline.schema
     try:
-        query = read_query(body, pipeline.schema)
+        given = entries_of(body)
+        if given.keys() <= _LIGHT_KEYS and len(given["rows"]) <= _FEW_ROWS:
+            query = query_of(given, pipeline.schema)
+            return query if plain_rows(pipeline.schema, query.rows) else None
     except Exception:  # It is met again, and reported, in its turn.
-        return None
-    is_usual = query.cost is None and query.rules is None and query.reading == ReadOptions()
-    is_light = len(query.rows) <= _FEW_ROWS and not query.extras.explain
-    return query if is_usual and is_light and plain_rows(pipeline.schema, query.rows) else None
+        pass
+    return None
 
 
 def _together(pipeline: Pipeline, group: dict[int, Query]) -> Done | None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from labelcost.errors import InputError
 from labelcost.serving import limits
-from labelcost.serving.messages import LENGTH, Ready, Reply, Setup, framed, refusal
+from labelcost.serving.messages import LENGTH, Compiling, Ready, Reply, Setup, framed, refusal
 from labelcost.serving.metrics import Metrics
 
 _MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 64, 2**17
@@ -41,14 +41,15 @@ class _Worker:
     def is_ready(self) -> bool:
         return self.is_warm and self._process.returncode is None
 
-    async def start(self) -> Ready:
+    async def start(self, on_compiling: Callable[[], None]) -> Ready:
         await self.stop()
         # -P keeps a stray json.py in the working folder from being imported.
         command, pipe = (sys.executable, "-P", "-m", "labelcost.serving.worker"), asyncio.subprocess.PIPE
         self._process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, start_new_session=True)
         try:
             await self.send(self.setup)
-            ready = await self.receive()
+            while isinstance(ready := await self.receive(), Compiling):
+                on_compiling()
         except _GONE:
             raise OSError(None, "a worker ended while it loaded the model. There may be too little memory.") from None
         if isinstance(ready, str):
@@ -83,6 +84,7 @@ class Crew:
         self._tasks: set[asyncio.Task[None]] = set()
         self._waiting: deque[_Job] = deque()
         self._news = asyncio.Event()
+        self._has_compiled = False
 
     @property
     def n_ready(self) -> int:
@@ -91,7 +93,7 @@ class Crew:
     async def take_over(self, setup: Setup) -> Ready:
         """Start new workers. Once all are warm they get every request, and the old ones finish theirs and end."""
         workers = [_Worker(setup) for _ in range(self._size)]
-        starts = [asyncio.create_task(worker.start()) for worker in workers]
+        starts = [asyncio.create_task(worker.start(self._tell_of_compiling)) for worker in workers]
         try:
             ready, *_ = await asyncio.gather(*starts)
         except BaseException:
@@ -141,7 +143,7 @@ class Crew:
     async def _restart(self, worker: _Worker) -> None:
         self._metrics.restarts.inc()
         try:
-            await worker.start()
+            await worker.start(self._tell_of_compiling)
         except (InputError, OSError) as error:
             self._log(f"Error: cannot start a worker again: {getattr(error, 'strerror', error)}")
             await asyncio.sleep(1)
@@ -163,6 +165,10 @@ class Crew:
                 while unanswered:
                     done = await worker.receive()
                     limit.reschedule(asyncio.get_running_loop().time() + self._timeout)
+                    if isinstance(done, Compiling):
+                        self._tell_of_compiling()
+                        limit.reschedule(limit.when() if done.is_over else None)
+                        continue
                     self._metrics.add(done.tally, is_current=worker in self._workers)
                     for position, reply in done.replies.items():
                         unanswered.pop(position).settle(reply)
@@ -171,6 +177,11 @@ class Crew:
             self._waiting.extendleft(job for job in reversed(unanswered.values()) if not job.reply.done())
             self.wake()
             await worker.stop()
+
+    def _tell_of_compiling(self) -> None:
+        if not self._has_compiled:
+            self._log("Compiling what no earlier run has. To do that ahead of time, run: labelcost compile")
+        self._has_compiled = True
 
     def _blame(self, job: _Job, was_slow: bool) -> None:
         """A worker may have been killed from outside, so a request gets a second try after a crash."""

@@ -21,10 +21,6 @@ from labelcost.serving.messages import Ready, Setup
 from labelcost.store import read_part
 from labelcost.tagger.pipeline import Pipeline
 
-# One of each way of deciding, since each has kernels to load or to compile.
-_WARMING_COSTS = ("f1", "jaccard", "hamming")
-_MOST_WARMED_LABELS = 1000
-
 
 def load(setup: Setup) -> tuple[Pipeline, Ready]:
     part = read_part(setup.path, (Pipeline, EstimatorRecord), setup.content)
@@ -39,18 +35,18 @@ def load(setup: Setup) -> tuple[Pipeline, Ready]:
 
 
 def warm(pipeline: Pipeline) -> None:
-    """Answer a made-up row in the ways that a request may ask for. A model that cannot answer it is refused."""
+    """Load or compile all that a request with no options needs. A model that cannot answer a made-up row is refused."""
     assert pipeline.schema
-    rows = [_blank_row(pipeline.schema)]
+    rows, rules = [_blank_row(pipeline.schema)], pipeline.predictor.rules
     reply, _ = answer(pipeline, json.dumps({"rows": rows}).encode())
     if reply.status != 200:
         raise InputError(f"the model cannot answer a row: {json.loads(reply.body)['error']}")
-    asked: list[dict[str, Any]] = [{"rows": rows * 2}]
-    if len(pipeline.label_names) <= _MOST_WARMED_LABELS:
-        asked += [{"probabilities": True, "runner_up": True, "explain": True}]
-        asked += [{"cost": cost} for cost in _WARMING_COSTS]
-    for options in asked:
-        answer(pipeline, json.dumps({"rows": rows} | options).encode())
+    answer(pipeline, json.dumps({"rows": rows * 2}).encode())
+    if rules and (rules.implies or rules.never_together or rules.alone):
+        # Only a row that breaks such a rule needs their kernels. With misses so dear, any row does.
+        dear = {name: {"miss": 1e20} for name in pipeline.label_names[:2]}
+        cost = {"labels": dear, "rules": {"never_together": [list(dear)]}}
+        answer(pipeline, json.dumps({"rows": rows, "cost": cost}).encode())
 
 
 def _bare_schema(record: EstimatorRecord) -> Schema:

@@ -30,6 +30,12 @@ class Ready(NamedTuple):
     warnings: list[str]
 
 
+class Compiling(NamedTuple):
+    """A worker has begun or ended compiling a kernel. That time is not the fault of the request that it waits in."""
+
+    is_over: bool
+
+
 class Reply(NamedTuple):
     status: int
     body: bytes

@@ -40,9 +40,8 @@ class Query:
     reading: ReadOptions
 
 
-def read_query(body: bytes, schema: Schema) -> Query:
-    given, names = _entries(body), schema.labels.names
-    rows = given.get("rows")
+def query_of(given: dict[str, Any], schema: Schema) -> Query:
+    rows, names = given.get("rows"), schema.labels.names
     if not isinstance(rows, list):
         raise InputError(f'"rows" must be a list of objects, as in {_EXAMPLE}.')
     _at_most(len(rows), limits.ROWS, "rows")
@@ -52,7 +51,7 @@ def read_query(body: bytes, schema: Schema) -> Query:
     return Query(checked_rows(rows, schema, reading.long), extras, cost, rules, reading)
 
 
-def _entries(body: bytes) -> dict[str, Any]:
+def entries_of(body: bytes) -> dict[str, Any]:
     """Without those that are null."""
     try:
         given = json_value(body.decode("utf-8-sig"))

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from labelcost.serving.messages import LENGTH, framed
+from labelcost.serving.messages import LENGTH, Compiling, framed
 
 
 def main() -> None:
@@ -19,6 +19,8 @@ def main() -> None:
 
 
 def _work(given: BinaryIO, told: BinaryIO) -> None:
+    from numba.core import event
+
     from labelcost.errors import InputError
     from labelcost.serving.answering import answer_all
     from labelcost.serving.loading import load, warm
@@ -33,7 +35,18 @@ def _work(given: BinaryIO, told: BinaryIO) -> None:
         told.write(framed(message))
         told.flush()
 
-    with one_blas_thread():
+    class Herald(event.Listener):
+        depth = 0  # A kernel's callees are compiled within it.
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            send(Compiling(is_over=False))
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            send(Compiling(is_over=not self.depth))
+
+    with one_blas_thread(), event.install_listener("numba:compile", Herald()):
         try:
             pipeline, ready = load(receive())
             warm(pipeline)
