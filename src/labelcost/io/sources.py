@@ -22,6 +22,9 @@ from labelcost.io.streams import is_packed, numbered_lines, unpacked_name
 from labelcost.io.table import FRAME, Table, numbered
 from labelcost.io.xlsx import open_xlsx
 
+# A list of objects, or an object under one stray line, which is then named as such and not taken for a header.
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:\[\s*+(?:\{|$)|[^\n,;\t|]*+\n\s*+\{")')
+
 
 class Frame(Protocol):
     """A pandas or polars frame. Neither library is imported to say so."""
@@ -96,7 +99,7 @@ def open_table(
 def _pipe_format(pipe: Pipe) -> str:
     if is_packed(pipe.start):
         raise InputError(f"{pipe} is packed. Unpack it on the way, as with zcat, or name the file instead of -.")
-    if pipe.start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[{", b"[\n", b"[\r", b"[ {")):
+    if _JSON_START.match(pipe.start):
         return "jsonl"
     if (kind := format_of(pipe.start, str(pipe))) not in ("csv", "jsonl"):
         raise InputError(f"{pipe} must be CSV or JSON Lines, and this is {kind}. Name the file instead of -.")

@@ -43,9 +43,11 @@ def warm(pipeline: Pipeline) -> None:
         raise InputError(f"the model cannot answer a row: {json.loads(reply.body)['error']}")
     answer(pipeline, json.dumps({"rows": rows * 2}).encode())
     if rules and (rules.implies or rules.never_together or rules.alone):
-        # Only a row that breaks such a rule needs their kernels. With misses so dear, any row does.
-        dear = {name: {"miss": 1e20} for name in pipeline.label_names[:2]}
-        cost = {"labels": dear, "rules": {"never_together": [list(dear)]}}
+        # Only a row that breaks such a rule needs their kernels, so the likeliest label is made to break one.
+        cost: dict[str, Any] = {"cost": str(pipeline.predictor.cost), "rules": {"at_least": 1}}
+        reply, tally = answer(pipeline, json.dumps({"rows": rows, "cost": cost}).encode())
+        others = [name for name in pipeline.label_names if name not in tally.labels][:1]
+        cost["rules"]["implies"] = dict.fromkeys(tally.labels, others)
         answer(pipeline, json.dumps({"rows": rows, "cost": cost}).encode())
 
 
