@@ -17,6 +17,7 @@ FORMS = {
     "excel": b"\xef\xbb\xbfsep=;\r\n" + delimited([HEADER, *ROWS], ";").replace("\n", "\r\n").encode(),
     "title, gaps and totals": ("Export\n\n" + CLEAN.replace("\nT-", "\n\nT-") + "Total,,,,99,\n").encode(),
     "tabs with no last line end": delimited([HEADER, *ROWS], "\t").rstrip("\n").encode(),
+    "a row of units": CLEAN.replace("\n", "\n,,,,-,\n", 1).encode(),
     "utf-16": CLEAN.encode("utf-16"),
     "json lines": LINES.encode(),
     "json list": ("[\n" + ",\n".join(LINES.splitlines()) + "\n]").encode(),

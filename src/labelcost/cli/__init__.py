@@ -5,6 +5,7 @@ import click
 from labelcost import __version__
 from labelcost.cli.audit import audit
 from labelcost.cli.compare import compare
+from labelcost.cli.compile import compile_ahead, starting_quickly
 from labelcost.cli.decide import decide
 from labelcost.cli.demo import demo
 from labelcost.cli.evaluate import evaluate
@@ -17,11 +18,12 @@ from labelcost.cli.train import train
 
 @click.group(
     cls=GuardedGroup,
-    commands=[demo, train, predict, serve, evaluate, decide, audit, compare, inspect],
+    commands=[demo, train, predict, serve, evaluate, decide, audit, compare, inspect, compile_ahead],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="labelcost")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """Say what a mistake costs, and get the label sets that cost least.
 
     \b
@@ -30,3 +32,5 @@ def main() -> None:
       labelcost predict model.lcm new.csv -o tagged.csv
       labelcost evaluate model.lcm last-month.csv --report report.html
     """
+    if ctx.invoked_subcommand != "serve":  # A server must not put off collecting its garbage.
+        ctx.with_resource(starting_quickly())

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from labelcost.errors import InputError
 from labelcost.io.files import PathLike
 from labelcost.io.grid import MOST_TITLE_ROWS, SAMPLE_ROWS, Row, filled_rows, find_layout, grid_table
+from labelcost.io.margins import may_be_units
 from labelcost.io.options import ReadOptions
 from labelcost.io.pipe import Line, Pipe, source_lines
 from labelcost.io.records import records
@@ -22,7 +23,7 @@ _SEPARATORS = "\t;,|"
 def open_delimited(source: PathLike | Pipe, options: ReadOptions, expected: Sequence[str]) -> Table:
     name, notes, pipe = str(source), list[str](), source if isinstance(source, Pipe) else None
     lines = (pair for pair in source_lines(source, options.encoding, notes) if pair[0] > (options.skip_rows or 0))
-    head = _head(lines, lambda head: pipe is not None and pipe.is_dry and _has_header(head, options, expected))
+    head = _head(lines, lambda head: pipe is not None and pipe.is_dry and _has_begun(head, options, expected))
     separator = options.separator
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\W*', head[0][1], re.IGNORECASE)):  # Excel's own first line.
         separator, head = separator or hint[1], head[1:]
@@ -54,11 +55,17 @@ def _head(lines: Iterator[Line], is_enough: Callable[[list[Line]], bool]) -> lis
     return head
 
 
-def _has_header(head: list[Line], options: ReadOptions, expected: Sequence[str]) -> bool:
-    """Whether there is no use in waiting for more lines: these have the header, or it will not be found."""
-    if not options.header or options.skip_rows is not None or len(head) > MOST_TITLE_ROWS:
+def _has_begun(head: list[Line], options: ReadOptions, expected: Sequence[str]) -> bool:
+    """Whether there is no use in waiting for more lines: these have a row of data, or no header will be found."""
+    if not options.header or len(head) > MOST_TITLE_ROWS:
         return True
-    return any(_fitness(head, each, options, expected)[0] > 0 for each in options.separator or _SEPARATORS)
+    for separator in options.separator or _SEPARATORS:
+        if sample := _sample(head, separator, options):
+            layout = find_layout(sample, options, expected)
+            body = [cells for _, cells in sample[layout.start + 1 :]]
+            if (layout.hits or options.skip_rows is not None) and not all(map(may_be_units, body)):
+                return True
+    return False
 
 
 def _sample(head: list[Line], separator: str, options: ReadOptions) -> list[Row]:

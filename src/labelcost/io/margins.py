@@ -13,6 +13,7 @@ _UNIT = re.compile(
     r"\^?[²³23]?(?:/\S{1,5})?",
     re.IGNORECASE,
 )
+_NO_UNIT = {"", "-", "–"}  # How a row of units says that there is none.
 _QUALTRICS = '{"ImportId"'
 
 
@@ -23,7 +24,7 @@ def count_subheaders(body: Sequence[list[str]], by_looks: bool) -> int:
             return index + 1
     if not by_looks or len(body) < 2 or len(body[0]) < 2:
         return 0
-    if set(body[0]) <= {"", "-", "–"}:  # How a row of units says that there is none.
+    if may_be_units(body[0]):
         return 1
     above = [cell for index, cell in enumerate(body[0]) if _holds_figures(body[1:], index)]
     words = [cell for cell in above if cell.casefold() not in MISSING]
@@ -31,6 +32,10 @@ def count_subheaders(body: Sequence[list[str]], by_looks: bool) -> int:
         return 0
     are_questions = all(body[0]) and words == above and (len(set(words)) > 1 or len(words[0].split()) > 3)
     return int(are_questions or all(map(_UNIT.fullmatch, words)))
+
+
+def may_be_units(cells: list[str]) -> bool:
+    return len(cells) > 1 and set(cells) <= _NO_UNIT
 
 
 def may_be_total(cells: list[str]) -> bool:

@@ -180,7 +180,7 @@ class Crew:
 
     def _tell_of_compiling(self) -> None:
         if not self._has_compiled:
-            self._log("Compiling what no earlier run has. To do that ahead of time, run: labelcost compile")
+            self._log("Compiling numeric code, which takes some seconds. See: labelcost compile --help")
         self._has_compiled = True
 
     def _blame(self, job: _Job, was_slow: bool) -> None:
