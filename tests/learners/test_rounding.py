@@ -35,8 +35,7 @@ def test_rounded_points_keep_their_distances():
 
 def test_shortened_numbers():
     values = np.array([0b101110, -0b101110, 0b111111, 0], np.float32)
-    assert shortened(values, 3, nearest=False).tolist() == [0b101000, -0b101000, 0b111000, 0]
-    assert shortened(values, 3, nearest=True).tolist() == [0b110000, -0b110000, 0b1000000, 0]
+    assert shortened(values, 3).tolist() == [0b101000, -0b101000, 0b111000, 0]
 
 
 def test_one_wide_network_gives_the_mean_of_several():

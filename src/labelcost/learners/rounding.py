@@ -14,7 +14,6 @@ ROWS_TO_PROBE = 500
 _TOLERANCE = 0.03  # The root mean square change of the log odds.
 _MANY_WEIGHTS = 2**23  # A byte saved is worth the same everywhere, so fewer weights than this get less tolerance.
 _STEPS_A_SPARSE_LENGTH, _STEPS_A_DENSE_LENGTH = 512, 2048
-_FEW_VALUES = 2**16
 
 
 def coarsest(exact: T, within: Callable[[float], T], log_odds: Callable[[T], Array], n_weights: int) -> T:
@@ -47,18 +46,14 @@ def rounded_points(points: Points) -> Points:
     def length(values: Array) -> float:
         return float(np.sqrt(np.square(values).sum(dtype=np.float64) / len(points)))
 
-    if dense.size > _FEW_VALUES:
-        dense = _in_steps(dense, length(dense) / _STEPS_A_DENSE_LENGTH)
-    if rest.nnz > _FEW_VALUES:
-        values = _in_steps(rest.data, length(rest.data) / _STEPS_A_SPARSE_LENGTH)
-        rest = csr(values, rest.indices, rest.indptr, rest.shape)
-    return Points(dense, rest)
+    values = _in_steps(rest.data, length(rest.data) / _STEPS_A_SPARSE_LENGTH)
+    dense = _in_steps(dense, length(dense) / _STEPS_A_DENSE_LENGTH)
+    return Points(dense, csr(values, rest.indices, rest.indptr, rest.shape))
 
 
-def shortened(values: Array, bits: int, nearest: bool) -> Array:
-    """With this many significant `bits`: the `nearest` such numbers, or else the next towards 0."""
-    last = 2 ** (24 - bits)
-    return ((values.view(np.uint32) + np.uint32(nearest * last // 2)) & np.uint32(2**32 - last)).view(np.float32)
+def shortened(values: Array, bits: int) -> Array:
+    """Cut towards 0 to this many significant `bits`."""
+    return (values.view(np.uint32) & np.uint32(2**32 - 2 ** (24 - bits))).view(np.float32)
 
 
 def _in_steps(values: Array, steps: Array | float) -> Array:

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 import labelcost as lc
 from labelcost.learners.view import fit_view
-from labelcost.methods.auto import thinning
-from labelcost.methods.auto.members import EFFORTS
+from labelcost.methods.auto import thinning, training
+from labelcost.methods.auto.members import EFFORTS, kernel
 from labelcost.methods.auto.members.linear import LinearMember
 from labelcost.methods.auto.members.member import Fitted, Views
 from labelcost.methods.auto.members.network import Networks
@@ -36,7 +36,9 @@ def models():
     effort = EFFORTS["fast"]._replace(few_rows=plan._replace(recipes=(Networks(), *plan.recipes)))
     fitted = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(thinning, "_FEW_NUMBERS", np.inf)
+        patch.setattr(thinning, "FEW_NUMBERS", np.inf)
+        for module in training, kernel:
+            patch.setattr(module, "FEW_NUMBERS", 0)
         for shrinks in True, False:
             patch.setitem(EFFORTS, "fast", effort._replace(shrinks=shrinks))
             fitted.append(lc.AutoClassifier(effort="fast", random_state=0).fit(*bags(300, 1)))
@@ -80,7 +82,7 @@ def test_label_sets_are_the_forest_s_the_drawn_and_the_lone_ones_reweighted():
         assert np.bincount(found_sets @ [4, 2, 1], found_weights, 8) == pytest.approx(weights)
 
 
-@pytest.mark.parametrize(("size", "kept"), [(10**5, ["second", "twin", "last"]), (10, None)])
+@pytest.mark.parametrize(("size", "kept"), [(2 * 10**5, ["second", "twin", "last"]), (10, None)])
 def test_a_large_member_goes_if_the_others_know_what_it_knows(size, kept):
     rng = np.random.default_rng(4)
     first, second, noise, last = rng.standard_normal((4, 8000, 3), np.float32)

@@ -20,7 +20,7 @@ from labelcost.threads import row_chunks, run_jobs
 # Beyond these, deeper trees cost more time and room in the file than they gain.
 _MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
 _SHARE = 0.75
-_BITS_OF_A_SPARSE_CUT, _BITS_OF_A_SHARE = 6, 8
+_BITS_OF_A_SPARSE_CUT = 6
 _CELLS_AT_ONCE, _WALKS_AT_ONCE = 2**18, 256
 _FEW_UNITS = 100  # A tree gets at least so many if it can, and then only some of their rows.
 
@@ -67,10 +67,8 @@ class Forest(Part, kind="learners.forest"):
 
     def shrunk(self, n_dense: int) -> "Forest":
         """With fewer digits. A sparse feature's cut was random, and moves towards 0, so what it set apart stays so."""
-        cuts = shortened(self.threshold, _BITS_OF_A_SPARSE_CUT, nearest=False)
-        shares, leaves = shortened(self.leaves.data, _BITS_OF_A_SHARE, nearest=True), self.leaves
-        threshold = np.where(self.feature < n_dense, self.threshold, cuts)
-        return replace(self, threshold=threshold, leaves=csr(shares, leaves.indices, leaves.indptr, leaves.shape))
+        cuts = shortened(self.threshold, _BITS_OF_A_SPARSE_CUT)
+        return replace(self, threshold=np.where(self.feature < n_dense, self.threshold, cuts))
 
     def _visits(self, points: Points, rows: slice, counted: Array | None) -> Matrix:
         """(rows, leaves): an equal share for each leaf that a row reaches."""

@@ -5,17 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.methods.auto.members.member import Fitted, Lesson
+from labelcost.methods.auto.members.member import FEW_NUMBERS, Fitted, Lesson
 from labelcost.methods.auto.weighing import weigh
 
-_FEW_NUMBERS = 2**18  # A member with no more costs too little to be worth any risk.
 _MOST_CELLS, _FEWEST_ROWS = 2**19, 200
 _MOST_RISE = 0.001  # Of the held-out log loss, for all that are dropped together, with its standard error added.
 
 
 def thinned(lesson: Lesson, teams: list[list[Fitted]], n_parts: int) -> list[list[Fitted]]:
     """The largest are tried first. Each team's last member stays: the first team's gives the label sets."""
-    large = [one for team in teams for one in team[:-1] if one.member.n_numbers > _FEW_NUMBERS]
+    large = [one for team in teams for one in team[:-1] if one.member.n_numbers > FEW_NUMBERS]
     task, n_rows = lesson.task, min(lesson.n_judged, _MOST_CELLS // lesson.task.n_labels)
     if not large or n_rows < _FEWEST_ROWS:
         return teams

@@ -15,7 +15,7 @@ from labelcost.learners.unknown import guessed_labels, known_in
 from labelcost.learners.view import fit_view
 from labelcost.methods.auto.aside import set_aside
 from labelcost.methods.auto.members import Effort
-from labelcost.methods.auto.members.member import Fitted, Jobs, Lesson, Recipe, Views
+from labelcost.methods.auto.members.member import FEW_NUMBERS, Fitted, Jobs, Lesson, Recipe, Views
 from labelcost.methods.auto.model import Blend
 from labelcost.methods.auto.thinning import thinned
 from labelcost.methods.auto.weighing import weigh
@@ -95,7 +95,10 @@ def _fit_teams(courses: Sequence[tuple[Lesson, Sequence[Recipe]]]) -> list[list[
 
 
 def _shrunk(lesson: Lesson, team: list[Fitted]) -> list[Fitted]:
-    return list(run_jobs(lambda one: one._replace(member=one.member.shrunk(lesson.rows)), team, lesson.task.n_jobs))
+    def shrunk(one: Fitted) -> Fitted:
+        return one._replace(member=one.member.shrunk(lesson.rows)) if one.member.n_numbers > FEW_NUMBERS else one
+
+    return list(run_jobs(shrunk, team, lesson.task.n_jobs))
 
 
 def _novelty(Y: Array) -> float:

@@ -48,6 +48,10 @@ class ForestMember(Member, kind="models.forest_member"):
     def outputs(self, rows: Views) -> Array:
         return self.marginals(self.shares(rows))
 
+    @property
+    def n_numbers(self) -> int:
+        return 3 * len(self.forest.feature)
+
     def shrunk(self, rows: Views) -> Self:
         return replace(self, forest=self.forest.shrunk(rows.plain.widths[0]))
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.learners.kernel import KernelRidge, fit_kernel_ridge
+from labelcost.learners.points import Points
 from labelcost.learners.rounding import rounded_points
-from labelcost.methods.auto.members.member import Fitted, Lesson, Member, Recipe, Views, Widths
+from labelcost.methods.auto.members.member import FEW_NUMBERS, Fitted, Lesson, Member, Recipe, Views, Widths
 
 _STEEPEST = 100  # Of `log_odds`, about, for a rare label.
 
@@ -30,8 +31,7 @@ class KernelMember(Member, kind="models.kernel_member"):
 
     @property
     def n_numbers(self) -> int:
-        landmarks = self.ridge.landmarks
-        return self.ridge.coefficients.size + landmarks.dense.size + 2 * int(landmarks.sparse.nnz)
+        return self.ridge.coefficients.size + _n_numbers(self.ridge.landmarks)
 
     def shrunk(self, rows: Views) -> Self:
         return replace(self, ridge=self.ridge.shrunk(rows.viewed, _STEEPEST))
@@ -53,10 +53,11 @@ class Kernel(Recipe):
 
     def fit(self, lesson: Lesson) -> Fitted:
         task, rows = lesson.task, slice(lesson.n_judged)
-        points = lesson.rows.viewed.take(rows)
-        # The landmarks are rounded before the solve: after it, large coefficients that cancel would magnify the change.
-        given = rounded_points(points) if lesson.shrinks else points, lesson.targets[rows], task.weights[rows]
         n_landmarks, units = self.n_landmarks * lesson.capacity, None if task.units is None else task.units[rows]
+        points = lesson.rows.viewed.take(rows)
+        if lesson.shrinks and _n_numbers(points) * min(1, n_landmarks / len(points)) > FEW_NUMBERS:
+            points = rounded_points(points)  # After the solve, large coefficients that cancel would magnify the change.
+        given = points, lesson.targets[rows], task.weights[rows]
         with lesson.steps(1, usual_number=2 + lesson.n_judged // 1000) as step:
             ridge, left_out = fit_kernel_ridge(
                 *given,
@@ -68,3 +69,7 @@ class Kernel(Recipe):
                 after_chunk=step,
             )
         return Fitted(KernelMember(f"kernel {self.sharpness:g}", ridge), left_out)
+
+
+def _n_numbers(points: Points) -> int:
+    return points.dense.size + 2 * len(points.sparse.data)

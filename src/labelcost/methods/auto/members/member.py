@@ -14,6 +14,7 @@ from labelcost.parts import Part
 
 Widths = tuple[int, int]
 Jobs = Sequence[Callable[[], Any]]
+FEW_NUMBERS = 2**19  # A member with no more takes 2 MB at most, so it is neither dropped nor rounded.
 _SUREST = 10  # In log odds. Beyond it, one member's confidence would drown the others.
 
 
@@ -39,7 +40,7 @@ class Member(Part):
 
     @property
     def n_numbers(self) -> int:
-        """About how many it holds, if it is a member that the others may do without."""
+        """About how many it holds."""
         return 0
 
     def shrunk(self, rows: Views) -> Self:
