@@ -30,6 +30,13 @@ def test_two_workers_answer_as_predict_does_and_are_counted_as_one(folder, tmp_p
             assert list(replies) == [(200, {"predictions": [each]}) for each in expected]
         assert served.call("/predict", {"rows": [ROWS[0] | {"order_value": "private"}]})[0] == 422
 
+        with served.connect() as connection:
+            connection.request("POST", "/other", b" " * 3 * limits.BODY_BYTES, {"Connection": "close"})
+            assert connection.getresponse().status == 401
+        with served.connect() as connection, pytest.raises(ConnectionError):
+            connection.request("GET", "/health", headers={"Cookie": "x" * 2**20})
+            connection.getresponse()
+
         metrics = served.metrics()
         assert metrics["labelcost_rows_total",] == metrics["labelcost_requests_total", "/predict", "200"] == 60
         assert metrics["labelcost_request_seconds_count",] == 64

@@ -28,7 +28,7 @@ def serve(model: str, host: str, port: int, workers: int, cost: str | None, time
 
     To require a bearer token, put it in the environment variable LABELCOST_TOKEN.
     """
-    for module in "starlette", "uvicorn", "prometheus_client":
+    for module in "starlette", "uvicorn", "httptools", "prometheus_client":
         import_extra(module, "serve", "labelcost serve")
     from labelcost.costs import get_cost
     from labelcost.serving import server

@@ -100,7 +100,6 @@ class _Predict:
             self._n_bytes -= sum(map(len, held))
 
     async def _reply(self, request: Request, held: list[bytes]) -> Reply:
-        """uvicorn discards what is left of a refused body, so a client that is still sending sees the refusal."""
         if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
             return _TOO_LARGE
         if self._n_requests > limits.HELD_REQUESTS:

@@ -1,6 +1,7 @@
 """What one request may ask for, and how much the server holds at once. docs/serving.md states each of these."""
 
 BODY_BYTES = 10 * 2**20
+HEADER_CHARACTERS = 65_536
 ROWS = 10_000
 EXPLAINED_ROWS = 100
 PROBABILITIES = 1_000_000  # In one response.

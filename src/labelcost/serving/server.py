@@ -15,11 +15,12 @@ from labelcost.costs import Cost
 from labelcost.errors import InputError, warn
 from labelcost.serving import limits
 from labelcost.serving.app import make_app
+from labelcost.serving.connections import BoundedProtocol, lingering
 from labelcost.serving.service import Service
 
 TOKEN_VARIABLE = "LABELCOST_TOKEN"
-SETTINGS: dict[str, Any] = {
-    "http": "h11",  # httptools is quicker, but sets no limit on the size of headers.
+_SETTINGS: dict[str, Any] = {
+    "http": BoundedProtocol,
     "ws": "none",
     "lifespan": "off",
     "access_log": False,
@@ -42,7 +43,8 @@ def serve(
             warn(f"anyone who can reach {address} can use the model. To require a token, set {TOKEN_VARIABLE}.")
         service = Service(path, cost, workers, timeout, log)
         grace = int(timeout + 3 * limits.PATIENCE) + 1  # The longest that a request can be under way.
-        server = uvicorn.Server(uvicorn.Config(make_app(service, token), timeout_graceful_shutdown=grace, **SETTINGS))
+        app = lingering(make_app(service, token))
+        server = uvicorn.Server(uvicorn.Config(app, interface="asgi3", timeout_graceful_shutdown=grace, **_SETTINGS))
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         asyncio.run(_run(server, service, listener, lambda: log(f"Serving {path} at {url}")))
 
