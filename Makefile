@@ -42,6 +42,7 @@ accuracy: $(VENV)/bench
 	$(BIN)/python -m benchmarks.text
 	$(BIN)/python -m benchmarks.unknown
 	$(BIN)/python -m benchmarks.copies
+	$(BIN)/python -m benchmarks.hierarchies
 
 decisions: $(VENV)/bench
 	$(BIN)/python -m benchmarks.targets
@@ -55,6 +56,7 @@ reproduce: $(VENV)/test
 bench: $(VENV)/bench
 	rm -rf results/speed
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.many_labels
 
 $(VENV)/base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -68,5 +70,5 @@ $(VENV)/finetune: $(VENV)/test
 
 # One dependency group of pyproject.toml, with every extra.
 $(addprefix $(VENV)/,test lint docs release bench): $(VENV)/base
-	$(BIN)/python -m pip install --quiet --editable ".[xlsx,report,dask,encoders]" --group $(@F)
+	$(BIN)/python -m pip install --quiet --editable ".[xlsx,report,dask,encoders,serve]" --group $(@F)
 	touch $@

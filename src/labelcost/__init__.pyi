@@ -25,6 +25,7 @@ from .methods.embedding.projections import FaIE as FaIE
 from .methods.filter_tree.estimators import CondensedFilterTree as CondensedFilterTree
 from .methods.filter_tree.estimators import TopDownTree as TopDownTree
 from .methods.filter_tree.estimators import UniformFilterTree as UniformFilterTree
+from .methods.label_tree.estimator import LabelTree as LabelTree
 from .methods.neighbours.estimator import MLkNN as MLkNN
 from .methods.powerset.label_powerset import LabelPowerset as LabelPowerset
 from .methods.powerset.rakel import RAkEL as RAkEL

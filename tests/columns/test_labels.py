@@ -93,7 +93,7 @@ def test_a_tag_that_training_never_saw_is_reported_by_row(read, write):
     schema, _ = encoded(read(["a|b", "food, drink|a"]))
     batch = next(batches(schema, write('n,truth\n1,A;new\n2,"Food, drink"\n3,NEW\n'), labels="truth"))
     assert batch.labels.true.tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 0]]
-    assert {tag: rows.tolist() for tag, rows in batch.labels.unseen.items()} == {"new": [1, 0, 1]}
+    assert (batch.labels.unseen, batch.labels.unseen_sets.toarray().tolist()) == (("new",), [[1], [0], [1]])
 
 
 def test_true_labels_may_come_in_the_other_layout(read, write):

@@ -49,8 +49,7 @@ CASES = [
     ("rows.svm", "99999999999 1 1\n0 0:1\n", None, "rows; the limit"),
     ("label-index.svm", "2000000000 1:1\n", None, "beyond the limit"),
     ("feature-index.svm", "0 2000000000:1\n", None, "beyond the limit"),
-    ("cells.svm", "19999 1:1\n" * 200_001, None, "label cells"),
-    ("tags.csv", "n,tags\n1," + "|".join(f"t{i}" for i in range(20_001)), "tags", "20,001 labels"),
+    ("tags.csv", "n,tags\n1," + "|".join(f"t{i}" for i in range(1_000_001)), "tags", "1,000,001 labels"),
     ("columns.csv", "a" + ",b" * 150_000 + "\n", None, "columns, the limit"),
     ("quote.csv", 'n,tags\n1,"' + "\n" * 100_001 + '"\n', None, "never closed"),
     ("line.arff.bz2", repeated(b"abcdefgh", 65), None, "line 1: longer than"),
@@ -59,7 +58,7 @@ CASES = [
     ("nested.jsonl", '{"a":' * 100_000, None, "nested too deeply"),
     ("laughs.xml", LABEL_XML.format(f'<!ENTITY e0 "ha">{LAUGHS}', "&e9;"), None, "entities"),
     ("outside.xml", LABEL_XML.format('<!ENTITY e SYSTEM "d.arff">', "&e;"), None, "entities"),
-    ("large.xml", repeated(b" ", 17), None, "the limit for a label file"),
+    ("large.xml", repeated(b" ", 65), None, "the limit for a label file"),
 ]
 
 

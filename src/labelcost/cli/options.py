@@ -26,6 +26,7 @@ seed_option = click.option(
     metavar="N",
     help="Seed of all random choices.  [default: 0]",
 )
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Share the work among a Dask cluster's workers.")
 jobs_option = click.option("--jobs", type=int, default=-1, metavar="N", help="Cores to use.  [default: all]")
 param_option = click.option(
     "--param", "params", multiple=True, metavar="KEY=VALUE", help="A parameter of the method. May be repeated."
@@ -46,7 +47,10 @@ _READING = {
     "roles": click.option(
         "--role", "roles", multiple=True, metavar="COLUMN=ROLE", help="Override a column's role. May be repeated."
     ),
-    "label_names": click.option("--label-names", metavar="FILE", help="Names for numbered tags, one a line."),
+    "label_names": click.option(
+        "--label-names", metavar="FILE", help="Names for numbered tags, one a line; or a table of label,name."
+    ),
+    "hierarchy": click.option("--hierarchy", metavar="FILE", help="A table of label,parent. A label may have several."),
     "label_values": click.option(
         "--label-value",
         "label_values",

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -5,6 +6,7 @@ import click
 from labelcost.cli import options
 from labelcost.cli.paths import check_model_and_data, check_output
 from labelcost.cli.printing import count, note
+from labelcost.errors import InputError
 
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file.  [default: CSV on stdout]"
@@ -20,10 +22,12 @@ runner_up_option = click.option("--runner-up", is_flag=True, help="Add the secon
 @output_option
 @click.option("--cost", metavar="COST", help=f"{options.COST_HELP}  [default: the model's]")
 @click.option("--probabilities", is_flag=True, help="Add each label's probability.")
+@click.option("--top", type=click.IntRange(1), metavar="K", help="Add the K likeliest labels with their probabilities.")
 @expected_cost_option
 @runner_up_option
 @click.option("--explain", is_flag=True, help="Add why each label was given, and the nearest other was not.")
 @options.jobs_option
+@options.scheduler_option
 @lines_option
 @options.reading_options(options.FOR_PREDICTION)
 def predict(
@@ -32,11 +36,15 @@ def predict(
     output: str | None,
     cost: str | None,
     jobs: int,
+    scheduler: str | None,
     as_json: bool,
     reading: dict[str, Any],
-    **extras: bool,
+    **extras: Any,
 ) -> None:
-    """Give each row of DATA its cheapest label set."""
+    """Give each row of DATA its cheapest label set.
+
+    DATA may be a folder of Parquet or CSV parts, which are tagged into the folder -o. A rerun does what is missing.
+    """
     from labelcost.features.batches import Request
     from labelcost.io.answers import write_answers
     from labelcost.io.options import ReadOptions
@@ -44,10 +52,38 @@ def predict(
     from labelcost.tagger.pipeline import Pipeline
 
     check_model_and_data(model, data, "predict")
+    if os.path.isdir(data):
+        _predict_folder(model, data, output, cost, jobs, scheduler, (ReadOptions(**reading), Extras(**extras)), as_json)
+        return
+    if scheduler:
+        raise InputError(f"--scheduler shares out the parts in a folder, and {data} is one file. Name its folder.")
     check_output(output, model, data, cost)
     request = Request(data, ReadOptions(**reading))
     answers = predict_answers(Pipeline.read(model), request, Extras(**extras), cost, n_jobs=jobs)
     report_written(write_answers(answers, output, as_json), output)
+
+
+def _predict_folder(
+    model: str,
+    data: str,
+    output: str | None,
+    cost: str | None,
+    jobs: int,
+    scheduler: str | None,
+    asked: Any,
+    as_json: bool,
+) -> None:
+    from labelcost.costs import get_cost
+    from labelcost.tagger.folders import Order, tag_folder
+    from labelcost.tagger.pipeline import Pipeline
+
+    if output is None:
+        raise InputError(f"{data} is a folder. Name a file in it, or add -o FOLDER to tag all its parts.")
+    pipeline = Pipeline.read(model)
+    bound = None if cost is None else get_cost(cost).bind(pipeline.label_names)
+    tally = tag_folder(Order(pipeline, asked[0], asked[1], bound, as_json), data, output, jobs, scheduler)
+    kept = f" {count(tally.n_kept, 'part')} had been done before." if tally.n_kept else ""
+    note(f"Wrote {count(tally.n_rows, 'row')} in {count(tally.n_parts - tally.n_kept, 'part')} to {output}.{kept}")
 
 
 def report_written(n_rows: int, output: str | None) -> None:

@@ -8,7 +8,7 @@ from labelcost.cli.evaluate import against_constant
 from labelcost.cli.inspect import roles_table
 from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.printing import count, note, say, say_json
-from labelcost.errors import InputError
+from labelcost.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from labelcost.features.schema import Schema
@@ -32,7 +32,7 @@ _SET_ELSEWHERE = {
     "--method",
     default="auto",
     metavar="NAME",
-    help="auto, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie, codes,"
+    help="auto, plt, cft, uft, tt, clems, pcc, br, cc, cc-p, ecc, mlknn, lp, cs-lp, rakel, cs-rakel, plst, faie, codes,"
     " or calibrate for a table of another model's scores.  [default: auto]",
 )
 @options.param_option
@@ -51,6 +51,7 @@ _SET_ELSEWHERE = {
 )
 @options.seed_option
 @options.jobs_option
+@options.scheduler_option
 @options.json_option
 @options.reading_options(options.FOR_TRAINING)
 def train(
@@ -65,6 +66,7 @@ def train(
     image_encoder: str | None,
     fine_tune: bool,
     seed: int,
+    scheduler: str | None,
     as_json: bool,
     reading: dict[str, Any],
     **method: Any,
@@ -81,8 +83,10 @@ def train(
     from labelcost.tagger.training import embedded_for, train_pipeline
 
     check_data(data, "train")
-    check_output(output, data, cost, labels)
+    check_output(output, data, cost, labels, reading.get("hierarchy"), reading.get("label_names"))
     estimator = _estimator(cost, seed, **method)
+    if scheduler:
+        _use_cluster(scheduler, method["method"])
     embedder = Embedder(encoder, image_encoder, fine_tune, estimator.n_jobs, estimator.verbose)
     examples = embedded_for(estimator, read_for(estimator, data, labels, ReadOptions(**reading), group, time), embedder)
     estimate = Estimate(examples, holdout, seed)
@@ -124,6 +128,18 @@ def train(
         note("There are too few rows to hold any out, so the cost on new rows is unknown.")
     if findings and not as_json:
         _show_policy(findings)
+
+
+def _use_cluster(address: str, method: str) -> None:
+    """Until the command ends."""
+    if method.strip().lower() not in ("auto", "plt"):
+        raise InputError(f"--scheduler shares out the work of --method auto and plt. For {method}, use --jobs.")
+    import_extra("distributed", "dask", "--scheduler")
+    from labelcost.cluster import Cluster
+    from labelcost.spread import spreading
+
+    context = click.get_current_context()
+    context.with_resource(spreading(context.with_resource(Cluster(address)).run))
 
 
 def _show_policy(findings: dict[str, Any]) -> None:

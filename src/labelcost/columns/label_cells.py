@@ -1,6 +1,5 @@
 """A column of tags to labels: 0, 1 and UNKNOWN."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,11 +15,10 @@ from labelcost.columns.tag_lists import listed_tags, tags_of
 from labelcost.columns.tags import SEPARATORS, find_separators, inseparable, split_tags
 from labelcost.errors import InputError, listing
 from labelcost.io.cells import ERRORS, LISTS, as_list, cell_text, is_nan
-from labelcost.io.files import PathLike
 from labelcost.io.label_spec import check_label_count
 from labelcost.io.names import fold, tidy
-from labelcost.io.streams import read_label_file
 from labelcost.io.table import Column
+from labelcost.label_sets import sets_at, widened
 
 # Text that is yet to be split, the items of a list, or None where the tags are unknown.
 TagCell: TypeAlias = str | tuple[str, ...] | None
@@ -95,7 +93,7 @@ def learn_tags(
     place = f'{column.table_name}, column "{column.name}"'
     if not spellings:
         raise InputError(f"{place}: no row has a tag. Name the column of tags with --labels.")
-    check_label_count(len(spellings), place, len(cells))
+    check_label_count(len(spellings), place)
     names = [max(sorted(each, reverse=True), key=each.__getitem__) for each in spellings.values()]
     if merged := [" = ".join(sorted(each)) for each in spellings.values() if len(each) > 1]:
         notes.append(
@@ -108,7 +106,7 @@ def learn_tags(
     single = {key(name) for name in names}
     if not separators and any(" " in name and set(key(name).split()) <= single for name in names):
         notes.append("Tags are not split at spaces. If they should be, give --tag-separator space.")
-    return sorted(names, key=_natural), separators, notes
+    return sorted(names, key=natural), separators, notes
 
 
 def read_tags(
@@ -130,31 +128,20 @@ def read_tags(
         else cell
         for cell in distinct
     ]
-    tags, places, others = list(chain.from_iterable(lists)), index | {"?": UNKNOWN}, list[str]()
+    tags, places, others = list(chain.from_iterable(lists)), {"?": UNKNOWN}, list[str]()
     for tag in dict.fromkeys(tags):
         if key(tag) not in places:
-            places[key(tag)] = len(names) + len(others)
-            others.append(tag)
+            places[key(tag)] = index.get(key(tag), len(names) + len(others))
+            others += [] if key(tag) in index else [tag]
     check_label_count(len(others), column.where(0))
     found = np.fromiter(map(places.__getitem__, map(key, tags)), np.intp, len(tags))
-    rows, is_known = np.repeat(np.arange(len(lists)), list(map(len, lists))), (found >= 0) & (found < len(names))
-    table = np.zeros((len(lists), len(names)), np.int8)
-    table[rows[is_known], found[is_known]] = 1
-    table[rows[found == UNKNOWN]] = UNKNOWN
-    unseen = {tag: np.isin(codes, rows[found == k]).astype(np.int8) for k, tag in enumerate(others, len(names))}
-    return Labels(names, table[codes], unseen)
+    rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    labelled = ~np.isin(np.arange(len(lists)), rows[found == UNKNOWN])
+    sets = sets_at(rows[labelled[rows]], found[labelled[rows]], (len(lists), len(names) + len(others)))[codes]
+    no_gaps, own = widened(sets[:, :0], len(names)), sets[:, : len(names)]
+    return Labels(names, own, no_gaps, labelled[codes], tuple(others), sets[:, len(names) :])
 
 
-def read_label_names(source: PathLike | Sequence[str]) -> list[str]:
-    is_file = isinstance(source, str | os.PathLike)
-    lines = read_label_file(source).strip().split("\n") if isinstance(source, str | os.PathLike) else source
-    names, place = [str(line).strip() for line in lines], str(source) if is_file else "label_names"
-    check_label_count(len(names), place)
-    if not names or "" in names or len(set(names)) < len(names):
-        raise InputError(f"{place}: --label-names needs one name a line, with none empty and none twice.")
-    return names
-
-
-def _natural(name: str) -> tuple[list[str], str]:
+def natural(name: str) -> tuple[list[str], str]:
     """Sorts tag 2 before tag 10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())], name

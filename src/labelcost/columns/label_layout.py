@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from labelcost.columns.checks import require_names
 from labelcost.columns.flags import FlagReader, multi_hot
 from labelcost.columns.label_cells import TagCell, read_tags, tag_cells, tag_key
 from labelcost.columns.labels import UNKNOWN, Labels
-from labelcost.columns.long import gathered, united
+from labelcost.columns.long import gathered
 from labelcost.columns.numbers import spelling
+from labelcost.hierarchy import Hierarchy
 from labelcost.io.label_spec import LabelSpec, label_columns
 from labelcost.io.names import NameIndex
 from labelcost.io.options import LABEL_MEANINGS, ReadOptions
 from labelcost.io.table import Chunk, Column, Table, joined_chunks
+from labelcost.label_sets import as_sparse
 from labelcost.parts import Part
 
 
@@ -25,6 +28,7 @@ class LabelLayout(Part, kind="features.labels"):
     Tags are in that column and any `more_columns`. They are split at `separators` and, unless `keep_case`, matched in
     any letter case. If `numbered`, the tag "3" is the fourth name; if `multi_hot`, a cell is a list of one flag a
     label. `values` says which cells mean yes, no or unknown, "" being a blank. Rows with one id in `long` are one row.
+    A `hierarchy` adds ancestors to a row's labels. The last `n_implied` names have no flag, and come only from that.
     """
 
     names: tuple[str, ...]
@@ -36,6 +40,8 @@ class LabelLayout(Part, kind="features.labels"):
     multi_hot: bool = False
     values: dict[str, str] | None = None
     long: str | None = None
+    hierarchy: Hierarchy | None = None
+    n_implied: int = 0
 
     def __post_init__(self) -> None:
         require_names(self, "names", "separators", "more_columns")
@@ -43,10 +49,16 @@ class LabelLayout(Part, kind="features.labels"):
         self.require(all(isinstance(n, str | None) for n in (self.tag_column, self.long)), "a column is not a name")
         self.require(isinstance(self.values, dict | None), "values is not a table")
         self.require(all(each in LABEL_MEANINGS for each in (self.values or {}).values()), "a value has no meaning")
+        self.require(self.hierarchy is None or self.hierarchy.n_labels == len(self.names), "a stray hierarchy")
+        self.require(0 <= self.n_implied < (len(self.names) if self.hierarchy else 1), "labels that nothing implies")
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.names if self.tag_column is None else (self.tag_column, *self.more_columns)
+        return self.written_names if self.tag_column is None else (self.tag_column, *self.more_columns)
+
+    @property
+    def written_names(self) -> tuple[str, ...]:
+        return self.names[: len(self.names) - self.n_implied]
 
     def gathered(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Table:
         """With one row an id, if --long says so, or if training's table was long and this one has labels too."""
@@ -63,6 +75,11 @@ class LabelLayout(Part, kind="features.labels"):
 
     def reader(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Callable[[Chunk], Labels]:
         """Reads these labels from another table, which may keep them elsewhere (`spec`), or in the other layout."""
+        if hierarchy := self.hierarchy:
+            as_written = replace(self, names=self.written_names, hierarchy=None, n_implied=0).reader(
+                table, spec, options
+            )
+            return lambda chunk: as_written(chunk).closed(self.names, hierarchy)
         index, spec = NameIndex(table.names), table.labels or spec
         if spec is None:  # A new export needs only as many columns of tags as its fullest row.
             wanted = [name for name in self.columns if name not in self.more_columns or index.get(name) is not None]
@@ -79,32 +96,34 @@ class LabelLayout(Part, kind="features.labels"):
 
         def read(chunk: Chunk) -> Labels:
             if chunk.written:
-                return united(read(chunk.written[0]), chunk.written[1])
+                return read(chunk.written[0]).united(chunk.written[1])
             columns = [table.column(chunk, i) for i in own + others]
             if are_tags and not (hot := layout._flag_columns(columns[0])):
                 return layout.tags(columns, options)
             Y = flags.read(hot or [] if are_tags else columns)
-            extra = {table.names[i]: (Y[:, k] == 1).astype(Y.dtype) for k, i in enumerate(others, len(own))}
-            return Labels(
-                self.names, Y[:, : len(self.names)], {name: rows for name, rows in extra.items() if rows.any()}
-            )
+            extra = {table.names[i]: k for k, i in enumerate(others, len(own)) if (Y[:, k] == 1).any()}
+            labels = Labels.of(self.names, Y[:, : len(self.names)])
+            return replace(labels, unseen=tuple(extra), unseen_sets=as_sparse(Y[:, list(extra.values())] == 1))
 
         return read
 
     def tags(self, columns: Sequence[Column], options: ReadOptions, cells: list[TagCell] | None = None) -> Labels:
         """`cells` are the columns' `tag_cells`, end to end, if they are at hand."""
         key, first = tag_key(self.keep_case), columns[0]
-        index = {key(name): k for k, name in enumerate(self.names)}
+        index = self._index
         # The source's own names for its numbers, if it has any that the model knows.
         numbers = {str(k): index[key(name)] for k, name in enumerate(first.levels) if key(name) in index}
         if numbers or self.numbered:
-            index |= (numbers or {str(k): k for k in range(len(self.names))}) | (
-                {"-1": UNKNOWN} if first.levels else {}
-            )
+            numbers = numbers or {str(k): k for k in range(len(self.names))}
+            index = index | numbers | ({"-1": UNKNOWN} if first.levels else {})
         separators = [options.tag_separator] if options.tag_separator else self.separators
         cells = cells or [cell for column in columns for cell in tag_cells(column, self.values or {})]
         labels = read_tags(first, cells, index, self.names, separators, self.keep_case)
-        return labels if len(columns) == 1 else united(labels, np.arange(len(cells)) % len(first.places))
+        return labels if len(columns) == 1 else labels.united(np.arange(len(cells)) % len(first.places))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: k for k, name in enumerate(map(tag_key(self.keep_case), self.names))}
 
     def _flag_columns(self, column: Column) -> list[Column] | None:
         if self.multi_hot and column.name == self.tag_column:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from labelcost.columns.flags import FlagReader, looks_like_flags, multi_hot
-from labelcost.columns.label_cells import learn_tags, read_label_names, tag_cells, tag_key
+from labelcost.columns.label_cells import learn_tags, tag_cells, tag_key
 from labelcost.columns.label_layout import LabelLayout, label_values
 from labelcost.columns.labels import Labels
 from labelcost.columns.numbers import is_numeral
@@ -15,25 +15,27 @@ from labelcost.io.table import Column
 
 
 def learn_labels(
-    columns: Sequence[Column], options: ReadOptions, notes: list[str], declared: bool
+    columns: Sequence[Column], options: ReadOptions, given: list[str], notes: list[str], declared: bool
 ) -> tuple[LabelLayout, Labels]:
-    """Labels that the source itself has `declared` hold no blanks: a gap in them is unknown."""
+    """`given` are names for numbered tags. Labels that the source has `declared` hold no blanks: a gap is unknown."""
     first, values = columns[0], label_values(options)
     if len(columns) > 1:
         are_flags = declared or not _hold_tags(columns, values)
+    elif declared and first.kind == "list":  # Classes named 0 and 1 are no flags.
+        are_flags = False
     elif not first.levels and (hot := multi_hot(first)):
-        names = _given_names(options) or [str(k) for k in range(len(hot))]
+        names = given or [str(k) for k in range(len(hot))]
         if len(names) != len(hot):
             raise InputError(f"{first.where(0)} has {len(hot)} flags, but --label-names has {len(names)} names.")
-        check_label_count(len(names), first.table_name, len(first.places))
+        check_label_count(len(names), first.table_name)
         notes.append(f'Each cell of "{first.name}" is read as one flag for each of {len(hot)} labels (--label-names).')
         layout = LabelLayout(tuple(names), first.name, numbered=True, multi_hot=True, values=values or None)
-        return layout, Labels(layout.names, FlagReader(values, notes, declared=True).read(hot))
+        return layout, Labels.of(layout.names, FlagReader(values, notes, declared=True).read(hot))
     else:
-        are_flags = not (options.label_names or first.levels or options.tag_separator) and looks_like_flags(
-            first, values
-        )
-    return _flags(columns, options, notes, declared) if are_flags else _tags(columns, options, notes)
+        are_flags = not (given or first.levels or options.tag_separator) and looks_like_flags(first, values)
+    if are_flags and given:
+        raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
+    return _flags(columns, options, notes, declared) if are_flags else _tags(columns, options, given, notes)
 
 
 def _hold_tags(columns: Sequence[Column], values: dict[str, str]) -> bool:
@@ -51,46 +53,41 @@ def _hold_tags(columns: Sequence[Column], values: dict[str, str]) -> bool:
 def _flags(
     columns: Sequence[Column], options: ReadOptions, notes: list[str], declared: bool
 ) -> tuple[LabelLayout, Labels]:
-    check_label_count(len(columns), columns[0].table_name, len(columns[0].places))
-    if options.label_names is not None:
-        raise InputError("--label-names names numbered tags, but these labels are columns, which have names.")
     layout = LabelLayout(tuple(column.name for column in columns), values=label_values(options) or None)
     Y = FlagReader(layout.values or {}, notes, declared).read(columns)
     if not declared and not options.label_values and Y.min() == 0 and any(map(_holds_nan, columns)):
         notes.append("The label columns hold only yeses and NaN, so NaN means no (--label-value blank=unknown).")
-    return layout, Labels(layout.names, Y)
+    return layout, Labels.of(layout.names, Y)
 
 
-def _tags(columns: Sequence[Column], options: ReadOptions, notes: list[str]) -> tuple[LabelLayout, Labels]:
+def _tags(
+    columns: Sequence[Column], options: ReadOptions, given: list[str], notes: list[str]
+) -> tuple[LabelLayout, Labels]:
     first, values = columns[0], label_values(options)
     cells = [cell for column in columns for cell in tag_cells(column, values)]
-    names, separators, given = list(first.levels), [","], _given_names(options)
+    names, separators = list(first.levels), [","]
     if not first.levels:
         names, separators, tag_notes = learn_tags(first, cells, options.tag_separator, options.keep_case)
         notes += [] if given else tag_notes
     names, numbered = given or names, bool(given or first.levels)
-    check_label_count(len(names), first.table_name, len(first.places))
+    check_label_count(len(names), first.table_name)
     keep_case = options.keep_case or len(set(map(tag_key(False), names))) < len(names)
     more = tuple(column.name for column in columns[1:])
     layout = LabelLayout(tuple(names), first.name, tuple(separators), keep_case, numbered, more, values=values or None)
     labels = layout.tags(columns, options, cells)
     if labels.unseen:
         raise InputError(
-            f"{first.where(int(next(iter(labels.unseen.values())).argmax()))}: --label-names has no name for "
+            f"{first.where(labels.unseen_sets[:, 0].nonzero()[0][0])}: --label-names has no name for "
             f"{listing(labels.unseen)}. Its {len(names)} names are for the tags 0 to {len(names) - 1}."
         )
     if more:
         notes.append(
             f"The columns {listing(layout.columns)} hold no yeses and noes, and are read as tags (--label-value)."
         )
-    if not numbered and labels.true.sum() < 1.2 * len(names) and len(names) >= 20:
+    if not numbered and labels.sets.nnz < 1.2 * len(names) and len(names) >= 20:
         notes.append(f'Nearly every tag in "{first.name}" occurs only once. Check --labels and --tag-separator.')
     return layout, labels
 
 
 def _holds_nan(column: Column) -> bool:
     return "" in column.texts and any(map(is_nan, as_list(column.cells)))
-
-
-def _given_names(options: ReadOptions) -> list[str]:
-    return [] if options.label_names is None else read_label_names(options.label_names)

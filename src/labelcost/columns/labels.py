@@ -1,39 +1,94 @@
 """The labels of some rows, as one value."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
+from labelcost.hierarchy import Hierarchy
+from labelcost.label_sets import as_sparse, sets_at, sizes, widened, within
 
 UNKNOWN = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """`cells` is (n, K) of 0, 1 and UNKNOWN. `unseen` marks the rows of each tag that is none of the K `names`."""
+    """`sets` are the true cells, (n, K) in CSR. A row that is not `labelled` has no known cell, and `gaps` are the
+    unknown cells of the others. `unseen` are tags that are none of the K `names`, and `unseen_sets` their cells.
+    """
 
     names: tuple[str, ...]
-    cells: Array
-    unseen: dict[str, Array] = field(default_factory=dict)
+    sets: Matrix
+    gaps: Matrix
+    labelled: Array
+    unseen: tuple[str, ...] = ()
+    unseen_sets: Matrix = None
+
+    @classmethod
+    def of(cls, names: tuple[str, ...], cells: Array) -> Self:
+        """From dense 0, 1 and UNKNOWN."""
+        labelled = (cells != UNKNOWN).any(axis=1)
+        return cls(names, as_sparse(cells == 1), as_sparse((cells == UNKNOWN) & labelled[:, None]), labelled)
 
     def __len__(self) -> int:
-        return len(self.cells)
-
-    @property
-    def true(self) -> Array:
-        """(n, K) of 0 and 1, with 0 where the label is unknown."""
-        return np.maximum(self.cells, 0)
-
-    @property
-    def known(self) -> Array:
-        return self.cells != UNKNOWN
+        return len(self.labelled)
 
     @property
     def complete(self) -> Array:
         """Whether all of a row's labels are known, (n,)."""
-        return self.cells.min(axis=1, initial=0) != UNKNOWN
+        return (self.labelled | (not self.names)) & (sizes(self.gaps) == 0)
+
+    @property
+    def n_unknown(self) -> int:
+        return int(self.gaps.nnz + np.count_nonzero(~self.labelled) * len(self.names))
 
     def take(self, rows: Array) -> Self:
-        return replace(self, cells=self.cells[rows], unseen={tag: each[rows] for tag, each in self.unseen.items()})
+        unseen = self.unseen_sets[rows] if self.unseen else None
+        return replace(
+            self, sets=self.sets[rows], gaps=self.gaps[rows], labelled=self.labelled[rows], unseen_sets=unseen
+        )
+
+    def with_unseen(self, numbers: Mapping[str, int]) -> Matrix:
+        """The `sets`, with more columns at the end for the unseen tags that have these `numbers`."""
+        rows, tags = self.unseen_sets.nonzero() if self.unseen else np.zeros((2, 0), np.intp)
+        places = np.array([numbers.get(tag, 0) for tag in self.unseen], np.intp)
+        return sparse.hstack([self.sets, sets_at(rows, places[tags], (len(self), len(numbers)))], format="csr")
+
+    def united(self, codes: Array) -> Self:
+        """One row for each code. A yes in any of its rows outweighs a no, and a no an unknown."""
+        members = sets_at(codes, np.arange(len(codes)), (codes.max() + 1, len(codes))).astype(np.int32)
+        n_labelled, gaps = members @ self.labelled, (members @ self.gaps).tocoo()
+        in_all = gaps.data == n_labelled[gaps.row]
+        return replace(
+            self,
+            sets=as_sparse(members @ self.sets),
+            gaps=sets_at(gaps.row[in_all], gaps.col[in_all], gaps.shape),
+            labelled=n_labelled > 0,
+            unseen_sets=as_sparse(members @ self.unseen_sets) if self.unseen else None,
+        )
+
+    def closed(self, names: tuple[str, ...], hierarchy: Hierarchy) -> Self:
+        """With the ancestors of the true labels. Those of the `names` that are new have no cells of their own."""
+        sets, gaps = hierarchy.closed(widened(self.sets, len(names))), widened(self.gaps, len(names))
+        is_new = sparse.diags(1.0 * (np.arange(len(names)) >= len(self.names)))
+        gaps = as_sparse(gaps + hierarchy.closed(gaps) @ is_new)
+        return replace(self, names=names, sets=sets, gaps=as_sparse(gaps - within(gaps, sets)))
+
+    # The rest is of size rows times labels.
+
+    @property
+    def true(self) -> Array:
+        """0 and 1, with 0 where the label is unknown."""
+        return self.sets.toarray()
+
+    @property
+    def known(self) -> Array:
+        return (self.gaps.toarray() == 0) & self.labelled[:, None]
+
+    @property
+    def cells(self) -> Array:
+        """0, 1 and UNKNOWN."""
+        return np.where(self.known, self.true, np.int8(UNKNOWN))

@@ -24,7 +24,7 @@ _ANY_AGREEMENT = 0.85
 def leak_notes(
     columns: Sequence[Column], roles: Mapping[str, str], values: Mapping[str, Any], layout: LabelLayout, labels: Labels
 ) -> list[str]:
-    rows = np.flatnonzero(labels.known.any(axis=1))
+    rows = np.flatnonzero(labels.labelled)
     rows = rows[:: 1 + len(rows) * max(len(columns), len(labels.names)) // _FLAG_CELLS]
     tagged, numbered = rows[:: 1 + len(rows) // _TAG_ROWS], layout.numbered or any(map(str.isdecimal, layout.names))
     flags, found = {}, {}
@@ -35,7 +35,7 @@ def leak_notes(
         elif role == "category" and looks_like_flags(column):
             flags[column.name] = FlagReader({}, []).read([column.take(rows)])[:, 0] == 1
         elif role in ("category", "text") or (role == "number" and numbered):
-            found[column.name] = _copied_tags(column.take(tagged), layout, labels.cells[tagged])
+            found[column.name] = _copied_tags(column.take(tagged), layout, labels.take(tagged).cells)
     if flags:
         found |= zip(flags, _copied_flags(np.array(list(flags.values())), labels.take(rows)), strict=True)
     return [

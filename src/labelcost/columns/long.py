@@ -1,7 +1,6 @@
 """Long format: a row for each tag, with the id and the other cells repeated."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from labelcost.columns.roles import is_id_name
 from labelcost.errors import listing
 from labelcost.io.cells import take
 from labelcost.io.table import Chunk, Column, Table
+from labelcost.label_sets import sizes
 
 
 def gathered(table: Table, chunk: Chunk, id_column: int, label_columns: Sequence[str]) -> Chunk:
@@ -28,19 +28,11 @@ def gathered(table: Table, chunk: Chunk, id_column: int, label_columns: Sequence
     return Chunk([take(cells, firsts) for cells in chunk.cells], chunk.places[firsts], weights, (chunk, codes))
 
 
-def united(labels: Labels, codes: Array) -> Labels:
-    """A yes in any of an id's rows outweighs a no, and a no an unknown."""
-    order = np.argsort(codes, kind="stable")
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    unseen = {tag: np.maximum.reduceat(rows[order], starts) for tag, rows in labels.unseen.items()}
-    return replace(labels, cells=np.maximum.reduceat(labels.cells[order], starts), unseen=unseen)
-
-
 def long_id(columns: Sequence[Column], labels: Labels) -> str | None:
     """The id that shows a table to be long: no row has two tags, and an id's rows differ in nothing but their tag."""
-    if labels.true.sum(axis=1).max() > 1:
+    if sizes(labels.sets).max() > 1:
         return None
-    tags = labels.cells.argmax(axis=1)
+    tags = labels.sets @ np.arange(len(labels.names))
     for column in (column for column in columns if is_id_name(column.name)):
         codes, firsts = _codes(column)
         repeats = len(codes) - len(firsts)

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.columns.label_cells import read_label_names
+from labelcost.columns.label_names import read_label_names
 from labelcost.columns.notation import Notation
 from labelcost.columns.numbers import is_numeral
 from labelcost.columns.roles import chosen_roles, is_id_name
@@ -113,7 +113,7 @@ def _label_names(names: list[str], options: ReadOptions, source: str) -> list[st
         raise InputError(f"{source}: the first row holds numbers, not label names. Add a header, or give --no-header.")
     if options.label_names is None:
         return names
-    given = read_label_names(options.label_names)
+    given = read_label_names(options.label_names).numbered
     if len(given) != len(names):
         raise InputError(f"{source} has {len(names)} columns of probabilities, but --label-names has {len(given)}.")
     return given

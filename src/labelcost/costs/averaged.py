@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
 from labelcost.costs.formula import AVERAGED
 from labelcost.costs.formula_cost import FormulaCost
 from labelcost.errors import InputError
+from labelcost.label_sets import as_sparse, within
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +52,12 @@ class AveragedF1(Cost, kind="costs.averaged_f1"):
     def _bill_by_weights(
         self, truth: Array, predicted: Array, known: Array | None
     ) -> Callable[[Array | None], tuple[Array, Array]]:
-        predicted = predicted if known is None else predicted & known
-        cells = [sparse.csr_matrix(kind).T for kind in (truth & predicted, truth > predicted, truth < predicted)]
+        truth, predicted = as_sparse(truth), as_sparse(within(predicted, known))
+        hits = within(truth, predicted)
+        cells = [kind.T for kind in (hits, truth - hits, predicted - hits)]
 
         def bill(weights: Array | None) -> tuple[Array, Array]:
-            weights = np.ones(len(truth)) if weights is None else np.asarray(weights, dtype=np.float64)
+            weights = np.ones(truth.shape[0]) if weights is None else np.asarray(weights, dtype=np.float64)
             tp, fn, fp = (kind @ weights for kind in cells)
             # One minus F1 is (fn + fp) / (2 tp + fn + fp). A label that is neither true nor given has no F1.
             sizes = self.pooled(2 * tp + fn + fp)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from labelcost.arrays import Array
+from labelcost.label_sets import as_sparse, sets_at
 from labelcost.threads import row_chunks
 
 _CHUNK_CELLS = 2**22
@@ -21,14 +22,14 @@ def share_among_mistakes(
 
     That is exact where mistakes have prices, and a fair division where they interact, as in F1.
     """
-    n_rows, n_labels = Y.shape
-    rows, labels = np.nonzero(predicted != Y)
+    (n_rows, n_labels), Y, predicted = Y.shape, as_sparse(Y), as_sparse(predicted)
+    mistakes = (Y - predicted).tocoo()
+    rows, labels, missed = mistakes.row, mistakes.col, mistakes.data > 0
     floor = of_pairs(Y, Y, known)
     alone = np.empty(len(rows))
-    for chunk in row_chunks(len(rows), _CHUNK_CELLS // n_labels):
+    for chunk in row_chunks(len(rows), _CHUNK_CELLS // (n_labels if known is not None else 1 + Y.nnz // n_rows)):
         truth = Y[rows[chunk]]
-        mistaken = truth.copy()
-        mistaken[np.arange(len(truth)), labels[chunk]] ^= 1
+        mistaken = as_sparse(truth - sets_at(np.arange(truth.shape[0]), labels[chunk], truth.shape))
         mask = None if known is None else known[rows[chunk]]
         alone[chunk] = np.maximum(of_pairs(truth, mistaken, mask) - floor[rows[chunk]], 0)
     # Mistakes that are free alone may still cost something together.
@@ -36,7 +37,6 @@ def share_among_mistakes(
     share = alone / np.bincount(rows, alone, n_rows)[rows]
     row_share = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     amounts = share * ((of_pairs(Y, predicted, known) - floor) * row_share)[rows]
-    missed = Y[rows, labels] != 0
     return (
         np.bincount(labels[missed], amounts[missed], n_labels),
         np.bincount(labels[~missed], amounts[~missed], n_labels),

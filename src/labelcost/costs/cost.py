@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs.bill import share_among_mistakes
 from labelcost.costs.goals import Goals, Review
-from labelcost.costs.labels import LabelNames, columns_by_name, known_labels, label_matrix, names_of, show_set
+from labelcost.costs.labels import LabelNames, columns_by_name, known_sets, label_matrix, names_of, show_set
 from labelcost.costs.rules import Rules
 from labelcost.costs.value import Value
 from labelcost.errors import InputError, warn
+from labelcost.label_sets import as_dense, within
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -79,7 +81,7 @@ class Cost(Value):
         array([[5., 0., 1.]])
         """
         cost, truth, predicted, known = self._checked(Y_true, Y_pred, same_rows=False)
-        return cost.of_all_pairs(truth, predicted, known)
+        return cost.of_all_pairs(as_dense(truth), as_dense(predicted), known)
 
     def mean(self, Y_true: Any, Y_pred: Any, sample_weight: Any = None) -> float:
         """The mean cost of a row, or for micro and macro F1 one minus the score of the whole table.
@@ -118,7 +120,7 @@ class Cost(Value):
         return self if names == self.label_names else replace(self, label_names=names)
 
     # The rest is internal. It takes a bound cost and checked int8 matrices. `known`, if given, masks the cells of the
-    # truth that count, and the truth is 0 in the others.
+    # truth that count, and the truth is 0 in the others. But for `of_all_pairs`, both matrices may be CSR.
 
     def extended(self, extra_names: Sequence[str]) -> Self:
         """This cost with more labels at the end."""
@@ -159,7 +161,7 @@ class Cost(Value):
         """Each label's part of the mean cost, as (K,) through its misses and (K,) through its false alarms."""
         if known is not None:
             rows = self.judged_rows(known)
-            truth, predicted, known = truth[rows], predicted[rows] & known[rows], known[rows]
+            truth, predicted, known = truth[rows], within(predicted[rows], known[rows]), known[rows]
             weights = None if weights is None else weights[rows]
         return share_among_mistakes(self.of_pairs, truth, predicted, weights, known)
 
@@ -189,11 +191,14 @@ class Cost(Value):
         )
 
     def _checked(self, Y_true: Any, Y_pred: Any, same_rows: bool) -> tuple[Self, Array, Array, Array | None]:
-        (truth, known), predicted = known_labels(Y_true, "Y_true"), label_matrix(Y_pred, "Y_pred")
-        if truth.shape[1] != predicted.shape[1] or (same_rows and len(truth) != len(predicted)):
+        truth, known = known_sets(Y_true, "Y_true")
+        predicted, is_given = known_sets(Y_pred, "Y_pred") if sparse.issparse(truth) else (None, None)
+        if predicted is None or is_given is not None or not sparse.issparse(predicted):
+            truth, predicted = as_dense(truth), label_matrix(Y_pred, "Y_pred")
+        if truth.shape[1] != predicted.shape[1] or (same_rows and truth.shape != predicted.shape):
             raise InputError(f"Y_true has shape {truth.shape} but Y_pred has shape {predicted.shape}.")
-        if self.n_rows not in (None, len(truth)):
-            raise InputError(f"the prices are for {self.n_rows} rows, but Y_true has {len(truth)}.")
+        if self.n_rows not in (None, truth.shape[0]):
+            raise InputError(f"the prices are for {self.n_rows} rows, but Y_true has {truth.shape[0]}.")
         names = names_of(Y_true, truth.shape[1], self.label_names)
         columns, given = columns_by_name(Y_true, names, "Y_true"), columns_by_name(Y_pred, names, "Y_pred")
         return self.bind(names), truth[:, columns], predicted[:, given], None if known is None else known[:, columns]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -11,6 +11,16 @@ from labelcost.arrays import Array
 from labelcost.costs.formula import Counts, evaluate
 
 _MAX_TABLE_CELLS = 2**24
+
+
+class Whole(NamedTuple):
+    """All the labels, of which a cost may be shown only some: their number, and the fewest that are ever true."""
+
+    n_labels: Any
+    least_truth: int = 0
+
+    def counts(self, s: Any, k: Any, t: Any, prices: Any) -> Counts:
+        return Counts(np.maximum(s, self.least_truth) if self.least_truth else s, k, t, self.n_labels, prices)
 
 
 class _NotLinear(Exception):
@@ -106,9 +116,9 @@ def rounded_size(largest_truth: int, n_labels: int) -> int:
 
 
 @lru_cache(maxsize=16)
-def affine_form(formula: str, n_labels: int, largest_truth: int) -> AffineForm | None:
+def affine_form(formula: str, n_labels: int, largest_truth: int, whole: Whole) -> AffineForm | None:
     s, k = np.ogrid[0.0 : largest_truth + 1, 0.0 : n_labels + 1]
-    split = _split(formula, Counts(s, k, _Linear(0.0, 1.0), n_labels, _Linear(0.0, 0.0, 1.0)))
+    split = _split(formula, whole.counts(s, k, _Linear(0.0, 1.0), _Linear(0.0, 0.0, 1.0)))
     if split is None:
         return None
     a, b = (np.array(np.broadcast_to(term, (s.size, k.size)), dtype=np.float64) for term in split[:2])
@@ -118,12 +128,12 @@ def affine_form(formula: str, n_labels: int, largest_truth: int) -> AffineForm |
 
 
 @lru_cache(maxsize=4)
-def count_form(formula: str, n_labels: int, largest_truth: int) -> CountForm | None:
+def count_form(formula: str, n_labels: int, largest_truth: int, whole: Whole) -> CountForm | None:
     if (n_labels + 1) * (largest_truth + 2) ** 2 > _MAX_TABLE_CELLS:
         return None
     k, s, t = np.ogrid[0.0 : n_labels + 1, 0.0 : largest_truth + 1, 0.0 : largest_truth + 2]
     t = np.clip(t, np.maximum(0, s + k - n_labels), np.minimum(s, k))
-    split = _split(formula, Counts(s, k, t, n_labels, _Linear(0.0, 0.0, 1.0)))
+    split = _split(formula, whole.counts(s, k, t, _Linear(0.0, 0.0, 1.0)))
     if split is None or not np.isfinite(split[0]).all():
         return None
     return CountForm(np.array(np.broadcast_to(split[0], t.shape), dtype=np.float64), split[2])

@@ -9,10 +9,11 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
-from labelcost.costs.forms import AffineForm, CountForm, affine_form, count_form, rounded_size
-from labelcost.costs.formula import Counts, evaluate, mentions, parse
+from labelcost.costs.forms import AffineForm, CountForm, Whole, affine_form, count_form, rounded_size
+from labelcost.costs.formula import evaluate, mentions, parse
 from labelcost.costs.prices import Prices
 from labelcost.errors import InputError
+from labelcost.label_sets import sizes, within
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +56,10 @@ class FormulaCost(Cost, kind="costs.formula"):
         return len(self.label_names or ())
 
     @property
+    def whole(self) -> Whole:
+        return Whole(self.n_labels)
+
+    @property
     def n_rows(self) -> int | None:
         return self.prices.n_rows if self.prices else None
 
@@ -71,16 +76,16 @@ class FormulaCost(Cost, kind="costs.formula"):
         return (self.prices or Prices(0, 0)).table(self.label_names or ())
 
     def affine_form(self, largest_truth: int) -> AffineForm | None:
-        return affine_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
+        return affine_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels), self.whole)
 
     def count_form(self, largest_truth: int) -> CountForm | None:
-        return count_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels))
+        return count_form(self.formula, self.n_labels, rounded_size(largest_truth, self.n_labels), self.whole)
 
     def of_counts(
         self, s: Array, k: Array, t: Array, prices: Array | float = 0.0, n_known: Array | None = None
     ) -> Array:
-        n_labels = self.n_labels if n_known is None else np.maximum(n_known, 1)
-        values = evaluate(self.formula, Counts(s, k, t, n_labels, prices))
+        whole = self.whole if n_known is None else Whole(np.maximum(n_known, 1))
+        values = evaluate(self.formula, whole.counts(s, k, t, prices))
         if np.shape(values) != t.shape:
             values = np.broadcast_to(values, t.shape).copy()
         if n_known is not None:
@@ -95,13 +100,13 @@ class FormulaCost(Cost, kind="costs.formula"):
         return values
 
     def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
-        predicted = predicted if known is None else predicted & known
-        hits = truth & predicted
-        paid = 0.0
+        predicted = within(predicted, known)
+        hits = within(truth, predicted)
+        paid: Array | float = 0.0
         if self.prices:
             miss, false_alarm = self.price_table
-            paid = ((truth - hits) * miss + (predicted - hits) * false_alarm).sum(axis=1)
-        s, k, t = (sets.sum(axis=1, dtype=np.float64) for sets in (truth, predicted, hits))
+            paid = np.ravel((within(truth - hits, miss) + within(predicted - hits, false_alarm)).sum(axis=1))
+        s, k, t = (sizes(sets).astype(np.float64) for sets in (truth, predicted, hits))
         return self.of_counts(s, k, t, paid, None if known is None else known.sum(axis=1))
 
     def of_all_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:

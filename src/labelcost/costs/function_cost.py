@@ -11,6 +11,7 @@ from labelcost.arrays import Array
 from labelcost.costs.cost import Cost
 from labelcost.costs.labels import distinct_sets
 from labelcost.errors import InputError
+from labelcost.label_sets import as_dense
 from labelcost.threads import row_chunks, stop_if_cancelled
 
 _CELLS_PER_CALL = 2**21
@@ -29,19 +30,19 @@ class FunctionCost(Cost):
         return np.asarray(known.all(axis=1))
 
     def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
-        values = np.full(len(truth), np.nan)
+        values = np.full(truth.shape[0], np.nan)
         if known is not None:
             whole = self.judged_rows(known)
             values[whole] = self.of_pairs(truth[whole], predicted[whole])
             return values
-        for rows in row_chunks(len(truth), _CELLS_PER_CALL // truth.shape[1]):
+        for rows in row_chunks(len(values), _CELLS_PER_CALL // truth.shape[1]):
             stop_if_cancelled()
             # Wide copies: the function can neither overflow them nor change the originals.
-            chunk = truth[rows].astype(np.int64), predicted[rows].astype(np.int64)
+            chunk = as_dense(truth[rows]).astype(np.int64), as_dense(predicted[rows]).astype(np.int64)
             values[rows] = self._at_once(*chunk) if self._takes_matrices else self._one_by_one(*chunk)
         if not np.isfinite(values).all():
             row = np.flatnonzero(~np.isfinite(values))[0]
-            raise self.refuse(f"is {values[row]}", truth[row], predicted[row])
+            raise self.refuse(f"is {values[row]}", as_dense(truth[[row]])[0], as_dense(predicted[[row]])[0])
         return values
 
     def of_all_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:

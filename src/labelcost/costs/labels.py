@@ -1,13 +1,16 @@
 """Label matrices as callers give them, and labels as they name them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix, rows_of_entries
 from labelcost.errors import InputError, listing, suggestion
+from labelcost.label_sets import MANY_LABELS, as_dense, sets_at
 from labelcost.limits import MAX_LABELS
 
 Label = str | int
@@ -28,9 +31,31 @@ def known_labels(Y: Any, name: str = "Y") -> tuple[Array, Array | None]:
     return _zeros_and_ones(cells, name, ", or NaN where unknown"), known
 
 
-def with_unknown(Y: Array, known: Array | None) -> Array:
+def sparse_labels(Y: Matrix, name: str = "Y") -> tuple[Matrix, Matrix]:
+    """The true cells of a sparse `Y` and those that are NaN, each as CSR."""
+    cells = sparse.csr_matrix(Y, dtype=np.float32, copy=True)
+    cells.sum_duplicates()
+    rows, is_gap = rows_of_entries(cells), np.isnan(cells.data)
+    if len(wrong := np.flatnonzero((cells.data != 0) & (cells.data != 1) & ~is_gap)):
+        raise InputError(
+            f"{name} holds {cells.data[wrong[0]]:g} at row {rows[wrong[0]]}, column {cells.indices[wrong[0]]}. "
+            "Labels must be 0 or 1, or NaN where unknown."
+        )
+    true, gaps = (sets_at(rows[kept], cells.indices[kept], cells.shape) for kept in (cells.data == 1, is_gap))
+    return true, gaps
+
+
+def known_sets(Y: Any, name: str = "Y") -> tuple[Matrix, Array | None]:
+    """As `known_labels`, but many labels stay sparse if they came so."""
+    if not (sparse.issparse(Y) and Y.ndim == 2 and Y.shape[1] >= MANY_LABELS):
+        return known_labels(Y, name)
+    true, gaps = sparse_labels(Y, name)
+    return true, gaps.toarray() == 0 if gaps.nnz else None
+
+
+def with_unknown(Y: Matrix, known: Array | None) -> Matrix:
     """The labels as the public interface takes them, with NaN for an unknown cell."""
-    return Y if known is None else np.where(known, Y, np.float32(np.nan))
+    return Y if known is None else np.where(known, as_dense(Y), np.float32(np.nan))
 
 
 def _cells(Y: Any, name: str) -> Array:
@@ -74,14 +99,14 @@ def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> 
     if len(names) != n_labels:
         raise InputError(f"there are {n_labels} labels but {len(names)} label names.")
     if len(set(names)) < n_labels:
-        raise InputError(f'two labels are named "{next(name for name in names if names.count(name) > 1)}".')
+        raise InputError(f'two labels are named "{Counter(names).most_common(1)[0][0]}".')
     return names
 
 
 def columns_by_name(matrix: Any, names: LabelNames, name: str) -> Array | slice:
     """Where each of `names` is among a data frame's columns. Columns that share no name with them go by position."""
     given = {str(column): place for place, column in enumerate(getattr(matrix, "columns", ()))}
-    missing = [label for label in names if label not in given]
+    missing = [label for label in names if label not in given] if given else list(names)
     if not missing:
         return np.array([given[label] for label in names])
     if len(missing) == len(names) or names == tuple(map(str, range(len(names)))) or all(map(str.isdigit, given)):

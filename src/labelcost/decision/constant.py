@@ -1,25 +1,33 @@
 """The best answer that ignores the features: the yardstick for any model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array
-from labelcost.costs import CostLike, Rules, get_cost
-from labelcost.costs.labels import distinct_sets, known_labels, names_of
+from labelcost.arrays import Array, Matrix
+from labelcost.costs import Cost, CostLike, Rules, get_cost
+from labelcost.costs.labels import distinct_sets, known_sets, names_of
 from labelcost.decision.decider import Decider, prepare
 from labelcost.decision.distributions import Marginals, WeightedSets
+from labelcost.decision.narrowing import decide_any
 from labelcost.decision.result import first_least
 from labelcost.decision.search import neighbours
+from labelcost.decision.shortlist import Shortlist
 from labelcost.decision.stand_ins import HeldOut, stand_ins_for
+from labelcost.label_sets import as_dense, sizes
+
+_COMMONEST = 100
 
 
 def best_constant(Y: Any, cost: CostLike, rules: Rules | None = None, sample_weight: Array | None = None) -> Array:
     """The one legal label set, (K,), that costs least over the known cells of `Y`, which is NaN in the others."""
-    (truth, known), given = known_labels(Y), get_cost(cost)
+    (truth, known), given = known_sets(Y), get_cost(cost)
     bound, rules = prepare(given, rules, names_of(Y, truth.shape[1], given.label_names))
-    weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    weights = np.ones(truth.shape[0]) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if sparse.issparse(truth):
+        return _among_the_commonest(truth, bound, rules, weights)
     if known is not None:
         bound.check_judged(known)
         rows = bound.judged_rows(known)
@@ -35,6 +43,18 @@ def best_constant(Y: Any, cost: CostLike, rules: Rules | None = None, sample_wei
     rates = np.minimum(weights @ truth / np.maximum(weights @ known, 1e-300), 1)
     rows_seen = HeldOut(np.broadcast_to(rates, truth.shape), truth, weights / weights.mean(), known)
     return _searched(Decider(bound, rules, stand_ins=stand_ins_for(bound, lambda: rows_seen)), rows_seen)
+
+
+def _among_the_commonest(truth: Matrix, cost: Cost, rules: Rules | None, weights: Array) -> Array:
+    """Of many labels, as if they were independent."""
+    rates = weights @ truth / weights.sum()
+    columns = np.argsort(-rates, kind="stable")[None, : _COMMONEST + 4 * round(rates.sum())]
+    shortlist = Shortlist(columns, rates[columns], np.maximum(rates.sum() - rates[columns].sum(axis=1), 0), len(rates))
+    shortlist = replace(shortlist, never_empty=bool(sizes(truth).all()))
+    stand_ins = stand_ins_for(
+        cost, lambda: HeldOut(shortlist.marginals, shortlist.marginals, np.full(1, float(truth.shape[0])))
+    )
+    return as_dense(decide_any(Decider(cost, rules, stand_ins=stand_ins), shortlist).labels)[0]
 
 
 def _searched(decider: Decider, rows: HeldOut) -> Array:

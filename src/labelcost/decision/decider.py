@@ -54,6 +54,12 @@ class Decider:
         self.legal: LegalSets = (rules or Rules()).bind(cost.label_names or ())
         self.runner_up = runner_up
 
+    def for_problem(self, cost: Cost, legal: LegalSets) -> "Decider":
+        """One that gives what this one gives, for other labels and with no policy."""
+        other = Decider.__new__(Decider)
+        other.cost, other.legal, other.policy, other.runner_up = cost, legal, None, self.runner_up
+        return other
+
     @property
     def chunk_rows(self) -> int:
         return max(16, min(1024, _CHUNK_CELLS // self.legal.n_labels))

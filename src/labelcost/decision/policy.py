@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, FormulaCost, Prices
 from labelcost.decision.result import Decision
 from labelcost.errors import InputError
+from labelcost.label_sets import within
 from labelcost.parts import Part
 
 
@@ -47,10 +48,11 @@ class Policy(Part, kind="decision.policy"):
         prices = Prices(*(np.vstack(cost.price_table) + self.surcharges / weight))
         return replace(cost, formula=formula, prices=prices, goals=None)
 
-    def settle(self, decision: Decision, marginals: Array) -> Decision:
+    def settle(self, decision: Decision, marginals: Matrix) -> Decision:
         """The decision in the user's own prices, with the rows for review marked."""
         miss, false_alarm = self.surcharges
-        charged = np.where(decision.labels, (1 - marginals) * false_alarm, marginals * miss).sum(axis=1)
+        hits = within(marginals, decision.labels)
+        charged = np.ravel((within(marginals - hits, miss) + within(decision.labels - hits, false_alarm)).sum(axis=1))
         expected = decision.expected_cost - charged
         return replace(
             decision, expected_cost=expected, review=None if self.review_above is None else expected > self.review_above

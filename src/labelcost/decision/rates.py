@@ -7,6 +7,7 @@ from scipy.special import betaincinv
 
 from labelcost.arrays import Array
 from labelcost.costs.goals import BoundTarget
+from labelcost.label_sets import sizes, within
 
 
 class Rate(NamedTuple):
@@ -27,10 +28,10 @@ def rate_of(
     """Hits among the given or the true labels, or for a ceiling the rows that do not get the label."""
     Y, given = Y[:, target.columns], given[:, target.columns]
     if target.target.is_ceiling:
-        return clustered(given.sum(axis=1) == 0, np.ones(len(Y)), weights, units)
-    counted = given if known is None else given & known[:, target.columns]
+        return clustered(sizes(given) == 0, np.ones(len(weights)), weights, units)
+    counted = given if known is None else within(given, known[:, target.columns])
     trials = Y if target.target.key == "min_recall" else counted
-    return clustered((Y & counted).sum(axis=1), trials.sum(axis=1), weights, units)
+    return clustered(sizes(within(Y, counted)), sizes(trials), weights, units)
 
 
 def clustered(successes: Array, trials: Array, weights: Array, units: Array | None) -> Rate:

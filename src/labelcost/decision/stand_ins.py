@@ -10,10 +10,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.costs import AveragedF1, Cost, FormulaCost, Prices
 from labelcost.costs.formula import AVERAGED
 from labelcost.errors import InputError
+from labelcost.label_sets import within
 
 StandIns: TypeAlias = dict[str, FormulaCost]
 
@@ -23,10 +24,13 @@ _ROUNDS = 12  # The thresholds only rise, and settle in about five.
 
 
 class HeldOut(NamedTuple):
-    """Calibrated `probabilities` (n, K) of rows that the model did not learn from, with their labels and weights."""
+    """Calibrated `probabilities` (n, K) of rows that the model did not learn from, with their labels and weights.
 
-    probabilities: Array
-    Y: Array
+    The first two are both dense or both CSR.
+    """
+
+    probabilities: Matrix
+    Y: Matrix
     weights: Array
     known: Array | None = None
 
@@ -59,16 +63,18 @@ def priced(cost: Cost, stand_ins: StandIns) -> Cost:
 
 def _tuned(cost: AveragedF1, held_out: HeldOut) -> FormulaCost:
     probabilities, Y, weights, known = held_out
-    if known is not None:  # A cell that is neither true nor ever predicted does not count.
-        probabilities = probabilities * known
+    probabilities = within(probabilities, known)  # A cell that is neither true nor ever predicted does not count.
     positives = weights @ Y
     trust = positives / (positives + _POSITIVES_TO_TRUST)
-    truth = (weights[:, None] * (trust * Y + (1 - trust) * probabilities)).astype(np.float32)
-    present = truth.sum(axis=0, dtype=np.float64)
-    thresholds = np.zeros(Y.shape[1])
+    truth = within(within(Y, trust) + within(probabilities, 1 - trust), weights[:, None])
+    present, thresholds = np.ravel(truth.sum(axis=0)), np.zeros(Y.shape[1])
+    # Only the cells that are above their label's threshold so far can matter again.
+    rows, labels = probabilities.nonzero()
+    chances, truth = (np.ravel(each[rows, labels]) if len(rows) else np.zeros(0) for each in (probabilities, truth))
     for _ in range(_ROUNDS):
-        predicted = probabilities > thresholds
-        hits, total = np.einsum("ij,ij->j", truth, predicted), present + np.einsum("i,ij->j", weights, predicted)
-        thresholds = np.maximum(thresholds, cost.pooled(hits) / np.maximum(cost.pooled(total), 1e-12))
+        kept = chances > thresholds[labels]
+        rows, labels, chances, truth = rows[kept], labels[kept], chances[kept], truth[kept]
+        hits, given = (np.bincount(labels, each, Y.shape[1]) for each in (truth, weights[rows]))
+        thresholds = np.maximum(thresholds, cost.pooled(hits) / np.maximum(cost.pooled(present + given), 1e-12))
     thresholds = np.where(positives > 0, np.clip(thresholds, 1e-6, 0.5), 0.5)
     return FormulaCost("prices", Prices(1 - thresholds, thresholds), label_names=cost.label_names)

@@ -18,10 +18,13 @@ from labelcost.costs import Cost, Rules
 from labelcost.costs.goals import BoundTarget, Review
 from labelcost.decision.decider import Decider
 from labelcost.decision.distributions import Distribution
+from labelcost.decision.narrowing import decide_any
 from labelcost.decision.policy import Policy
 from labelcost.decision.rates import Rate, rate_of, trials_needed
+from labelcost.decision.shortlist import Shortlist
 from labelcost.decision.stand_ins import StandIns, priced
 from labelcost.errors import InputError
+from labelcost.label_sets import as_sparse, sets_at, sizes, stacked
 
 # Prices rise on a ladder, in doublings, and come down in finer steps.
 _RUNG, _TOP_RUNG, _STEPS_DOWN = 0.5, 20, (1 / 8, 1 / 32)
@@ -39,7 +42,7 @@ Doublings = tuple[float, ...]  # Of the price that each target raises.
 class Trial:
     """Held-out rows: their `distributions` in runs, and their labels, weights and units as in a `Task`."""
 
-    distributions: Sequence[Distribution]
+    distributions: Sequence[Distribution | Shortlist]
     Y: Array
     known: Array | None
     weights: Array
@@ -47,8 +50,8 @@ class Trial:
 
     def decide(self, decider: Decider) -> tuple[Array, Array]:
         """The label sets, and their expected costs."""
-        made = [decider.decide(each) for each in self.distributions]
-        return np.vstack([each.labels for each in made]), np.concatenate([each.expected_cost for each in made])
+        made = [decide_any(decider, each) for each in self.distributions]
+        return stacked([each.labels for each in made]), np.concatenate([each.expected_cost for each in made])
 
 
 def certify(cost: Cost, rules: Rules | None, stand_ins: StandIns, trial: Trial) -> Policy:
@@ -58,7 +61,7 @@ def certify(cost: Cost, rules: Rules | None, stand_ins: StandIns, trial: Trial) 
     doublings = search.meeting(range(len(search.targets)))
     labels, expected = trial.decide(search.decider(doublings))
     findings: dict[str, Any] = {
-        "rows": len(labels),
+        "rows": len(expected),
         "cost": search.bill(doublings),
         "confidence": cost.goals.confidence,
         "targets": tuple(search.finding(number, doublings) for number in range(len(search.targets))),
@@ -174,7 +177,7 @@ class _Search:
         rungs = list(takewhile(lambda rung: all(self._holds(other, rung) for other in others), ladder))
         floor = _rounded_down(max(self._floor(number, rung, True) for rung in rungs))
         rivals = " and ".join(str(self.targets[other].target) for other in others)
-        n_rows = len(self._trial.Y)
+        n_rows = len(self._trial.weights)
         problem = f"conflicts with {rivals}" if others else f"cannot be certified on {n_rows:,} held-out rows"
         times = min(self._times_the_rows(number, rung) for rung in rungs)
         return InputError(
@@ -214,9 +217,9 @@ def _rounded_down(share: float) -> float:
 def _usual_price(cost: Cost, target: BoundTarget, Y: Array) -> float:
     """What the mistake that a target prices costs alone, in a typical row. A free one starts from a small price."""
     columns = np.arange(Y.shape[1])[target.columns][:_LABELS_TO_PRICE]
-    on = np.tile(Y[np.argsort(Y.sum(axis=1), kind="stable")[len(Y) // 2]], (len(columns), 1))
-    off = on.copy()
-    on[np.arange(len(columns)), columns], off[np.arange(len(columns)), columns] = 1, 0
+    typical = as_sparse(Y[np.full(len(columns), np.argsort(sizes(Y), kind="stable")[Y.shape[0] // 2])])
+    own = sets_at(np.arange(len(columns)), columns, typical.shape)
+    on, off = as_sparse(typical + own), as_sparse(typical > own)
     prices = [float(np.median(cost.of_pairs(a, b) - cost.of_pairs(a, a))) for a, b in ((on, off), (off, on))]
     return max(prices[_side(target)], max(prices) / 1000) if max(prices) > 0 else 1e-3
 

@@ -10,6 +10,8 @@ from labelcost.arrays import Array
 from labelcost.costs import FormulaCost, LegalSets
 from labelcost.decision.decider import Decider
 from labelcost.decision.distributions import Distribution, Marginals, WeightedSets
+from labelcost.decision.narrowing import narrow
+from labelcost.decision.shortlist import Shortlist
 from labelcost.decision.tilting import tilted
 
 _SURE = 14.0  # Log odds of about a million to one.
@@ -26,12 +28,19 @@ class Verdict(NamedTuple):
     rule: str | None
 
 
-def verdicts(decider: Decider, distribution: Distribution, first_row: int = 0) -> list[list[Verdict]]:
+def verdicts(
+    decider: Decider, distribution: Distribution | Shortlist, first_row: int = 0, among: Array | bool = True
+) -> list[list[Verdict]]:
     """For each row, its labels from the likeliest down, and then the nearest one that was left out."""
+    if isinstance(distribution, Shortlist):
+        return [
+            _on_shortlist(decider, distribution.take(row), first_row + row)
+            for row in np.arange(len(distribution))[:, None]
+        ]
     labels, marginals = decider.decide(distribution, first_row).labels.astype(bool), distribution.marginals
     rows = slice(first_row, first_row + len(labels))
     unruled = labels if decider.legal.allows_all else Decider(decider.cost).decide(distribution, first_row).labels
-    worth = np.where(labels, np.inf, _log_odds(marginals) + _leanings(decider, rows))
+    worth = np.where(labels, np.inf, np.where(among, _log_odds(marginals) + _leanings(decider, rows), -np.inf))
     order, counts = np.lexsort((-marginals, -worth)), np.minimum(labels.sum(axis=1) + 1, labels.shape[1])
     found: list[list[Verdict]] = [[] for _ in labels]
     for place in range(counts.max()):
@@ -43,6 +52,13 @@ def verdicts(decider: Decider, distribution: Distribution, first_row: int = 0) -
                 rule = _broken_rule(decider, first_row + row, labels[row], column)
             found[row].append(Verdict(column, bool(labels[row, column]), float(marginals[row, column]), point, rule))
     return found
+
+
+def _on_shortlist(decider: Decider, shortlist: Shortlist, number: Array) -> list[Verdict]:
+    problem = narrow(decider, shortlist, number, linked=True)
+    columns = problem.columns[0].tolist()
+    found = verdicts(problem.decider, problem.marginals, among=problem.columns[0] >= 0)[0]
+    return [each._replace(column=columns[each.column]) for each in found if columns[each.column] >= 0]
 
 
 def _log_odds(probabilities: Array) -> Array:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost
 from labelcost.costs.goals import Goals
 from labelcost.costs.labels import with_unknown
 from labelcost.decision.rates import rate_of
 from labelcost.evaluation.metrics import Confusion, criteria
+from labelcost.evaluation.ranking import ranking_criteria
 from labelcost.io.reasons import Reason
+from labelcost.label_sets import as_sparse, sizes, widened, within
 
 _ROWS_SHOWN = 15
 
@@ -30,28 +32,28 @@ class Insight:
 
 def costliest_rows(cost: Cost, Y: Array, predicted: Array, known: Array | None, weights: Array | None) -> Array:
     """The first few of the rows that have a mistake, from the dearest down."""
-    wrong = predicted != Y if known is None else (predicted != Y) & known
-    mistakes = np.count_nonzero(wrong, axis=1) * (True if weights is None else weights > 0)
+    mistakes = sizes(within(predicted != Y, known)) * (True if weights is None else weights > 0)
     order = np.lexsort((-mistakes, -cost.of_a_row.of_pairs(Y, predicted, known)))
     return order[mistakes[order] > 0][:_ROWS_SHOWN]
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """`Y` and `predicted` are (n, K), `constant` is the best constant answer, (K,), and `cost` is bound to the names.
+    """`Y` and `predicted` become CSR, `constant` is the best constant answer, (K,), and `cost` is bound to the names.
 
     Labels that training never saw come last. They have no column in `probabilities`. `known` (n, K) masks the cells
     that count, and `Y` is 0 in the others. `by` gives each row a value, for each of which the summary has the cost.
     A row that is `reviewed` costs the price of review in place of its mistakes. All other figures are the model's own.
+    `likeliest` are each row's first few known labels by falling probability.
     """
 
-    Y: Array
-    predicted: Array
+    Y: Matrix
+    predicted: Matrix
     constant: Array
     label_names: Sequence[str]
     cost: Cost
     weights: Array | None = None
-    probabilities: Array | None = None
+    probabilities: Matrix = None
     row_names: Sequence[str] = ()
     previews: Sequence[str] = ()
     known: Array | None = None
@@ -59,6 +61,13 @@ class Assessment:
     expected_cost: Array | None = None
     reviewed: Array | None = None
     insight: Insight | None = None
+    likeliest: Array | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(Y=as_sparse(self.Y), predicted=as_sparse(self.predicted))
+
+    def __len__(self) -> int:
+        return int(self.Y.shape[0])
 
     @cached_property
     def row_costs(self) -> Array:
@@ -84,41 +93,40 @@ class Assessment:
     @cached_property
     def counted(self) -> Array:
         """The predictions in the known cells, and 0 in the others."""
-        return self.predicted if self.known is None else self.predicted & self.known
+        return within(self.predicted, self.known)
 
     @cached_property
     def judged_weights(self) -> Array:
         """Each row's weight in the mean cost."""
-        weights = np.ones(len(self.Y)) if self.weights is None else self.weights
+        weights = np.ones(len(self)) if self.weights is None else self.weights
         return weights if self.known is None else weights * self.cost.judged_rows(self.known)
 
-    def names(self, label_set: Array) -> list[str]:
-        return [self.label_names[k] for k in np.flatnonzero(label_set).tolist()]
+    def names(self, label_set: Matrix) -> list[str]:
+        return [self.label_names[k] for k in sorted(label_set.nonzero()[-1].tolist())]
 
     @cached_property
     def constant_answers(self) -> Array:
-        return np.tile(self.constant, (len(self.Y), 1))
+        return as_sparse(self.constant[None])[np.zeros(len(self), np.intp)]
 
     @cached_property
     def threshold_answers(self) -> Array | None:
         """What a cost-blind user of the same probabilities would answer."""
         if self.probabilities is None:
             return None
-        answers = np.zeros_like(self.predicted)
-        answers[:, : self.probabilities.shape[1]] = self.probabilities > 0.5
-        return answers
+        return widened(as_sparse(self.probabilities > 0.5), self.Y.shape[1])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         self.cost.check_judged(self.known)
         return {
-            "rows": len(self.Y),
+            "rows": len(self),
             "unknown": 0 if self.known is None else int(self.known.size - np.count_nonzero(self.known)),
             "cost_name": str(self.cost),
             "cost": self.bill,
             "constant_cost": self.cost_of(self.constant_answers),
             "constant_labels": self.names(self.constant),
             **criteria(with_unknown(self.Y, self.known), self.predicted, self.weights),
+            **({} if self.likeliest is None else ranking_criteria(self.Y, self.likeliest, self.judged_weights)),
             "per_label": self._per_label(),
             **({} if self.by is None else {"by": self._by_value(self.by)}),
             **({} if self.reviewed is None else {"review": self._review(self.reviewed)}),
@@ -141,7 +149,7 @@ class Assessment:
         }
 
     def _targets(self, goals: Goals) -> list[dict[str, Any]]:
-        weights, lines = np.ones(len(self.Y)) if self.weights is None else self.weights, []
+        weights, lines = np.ones(len(self)) if self.weights is None else self.weights, []
         for bound in goals.bind(tuple(self.label_names)):
             target, rate = bound.target, rate_of(bound, self.Y, self.predicted, self.known, weights)
             reached = 1 - rate.share if target.is_ceiling else rate.share

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelcost.arrays import Array
-from labelcost.costs.labels import known_labels
-from labelcost.threads import row_chunks
+from labelcost.arrays import Array, Matrix
+from labelcost.costs.labels import known_sets
+from labelcost.label_sets import as_sparse, sizes, within
 
 # Reported as the literature does, higher being better. The cost of the same name is one minus the score.
 SCORES = frozenset({"f1", "jaccard", "micro_f1", "macro_f1", "micro_precision", "micro_recall"})
@@ -33,18 +33,12 @@ class Confusion:
     fn: Array
 
     @classmethod
-    def by_row(cls, Y: Array, predicted: Array) -> "Confusion":
-        tp = np.count_nonzero(np.logical_and(Y, predicted), axis=1)
-        return cls(tp, np.count_nonzero(predicted, axis=1) - tp, np.count_nonzero(Y, axis=1) - tp)
+    def by_row(cls, Y: Matrix, predicted: Matrix) -> "Confusion":
+        return cls(*map(sizes, _kinds(Y, predicted)))
 
     @classmethod
-    def by_label(cls, Y: Array, predicted: Array, weights: Array | None = None) -> "Confusion":
-        counts = np.zeros((3, Y.shape[1]))
-        for rows in row_chunks(len(Y), 2**20 // Y.shape[1]):
-            true, given = Y[rows] != 0, predicted[rows] != 0
-            weight = np.ones(len(true)) if weights is None else weights[rows]
-            counts += [weight @ (true & given), weight @ (given & ~true), weight @ (true & ~given)]
-        return cls(*counts)
+    def by_label(cls, Y: Matrix, predicted: Matrix, weights: Array | None = None) -> "Confusion":
+        return cls(*((np.ones(Y.shape[0]) if weights is None else weights) @ cells for cells in _kinds(Y, predicted)))
 
     def pooled(self) -> "Confusion":
         return Confusion(self.tp.sum(), self.fp.sum(), self.fn.sum())
@@ -73,10 +67,13 @@ class Confusion:
 
 def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
     """Every criterion in TITLES, for (n, K) matrices of 0 and 1. Cells that are NaN in `Y` are not counted."""
-    Y, known = known_labels(Y)
+    Y, known = known_sets(Y)
     n_labels = Y.shape[1] if known is None else np.maximum(known.sum(axis=1), 1)
     if known is not None:
-        predicted, weights = predicted * known, np.where(known.any(axis=1), 1.0 if weights is None else weights, 0)
+        predicted, weights = (
+            within(predicted, known),
+            np.where(known.any(axis=1), 1.0 if weights is None else weights, 0),
+        )
     rows, labels = Confusion.by_row(Y, predicted), Confusion.by_label(Y, predicted, weights)
     n_true, pooled = rows.tp + rows.fn, labels.pooled()
     by_row = {
@@ -98,6 +95,12 @@ def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[s
 def cost_title(name: str) -> str:
     """A cost called f1 would be taken for the score."""
     return f"1 - {name}" if name in SCORES else name
+
+
+def _kinds(Y: Matrix, predicted: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    Y, predicted = as_sparse(Y), as_sparse(predicted)
+    hits = within(Y, predicted)
+    return hits, predicted - hits, Y - hits
 
 
 def _ratio(part: Array, whole: Array) -> Array:

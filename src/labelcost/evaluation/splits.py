@@ -11,7 +11,10 @@ from sklearn.model_selection import BaseCrossValidator
 from labelcost.arrays import Array, Matrix, Seed
 from labelcost.errors import InputError
 from labelcost.evaluation.stratify import stratify
+from labelcost.label_sets import counts
 from labelcost.methods.base.units import group_codes
+
+_MOST_LABELS = 20_000  # The commonest. Evening out each one takes a look at all the others.
 
 
 class _LabelSplitter(BaseCrossValidator):
@@ -127,7 +130,10 @@ def _label_matrix(y: Any) -> Matrix:
 
 def _parts(y: Any, groups: Any, shares: Array, rng: np.random.Generator) -> Array:
     Y = _label_matrix(y)
-    n_rows = Y.shape[0]
+    n_rows, Y = (
+        Y.shape[0],
+        Y[:, np.argsort(-counts(Y), kind="stable")[:_MOST_LABELS]] if Y.shape[1] > _MOST_LABELS else Y,
+    )
     unit = np.arange(n_rows) if groups is None else group_codes(groups, n_rows)
     if (n_units := unit.max(initial=-1) + 1) < len(shares):
         what = "rows" if groups is None else "groups"

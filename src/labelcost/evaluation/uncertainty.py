@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array
 from labelcost.costs import Cost
+from labelcost.label_sets import as_dense
 from labelcost.threads import row_chunks
 
 # The fewest and most resamples. Between them, as many as draw this many rows, which takes about a second.
@@ -21,7 +23,7 @@ def bootstrap_interval(
     saved: Array | None = None,
 ) -> tuple[float, float]:
     """The 95% percentile interval of the mean cost, less what is `saved` on each row, over resamples of the rows."""
-    n_rows, rng = len(Y), np.random.default_rng(0)
+    n_rows, rng = Y.shape[0], np.random.default_rng(0)
     mean, means = cost.mean_by_weights(Y, predicted, known), []
     judged = (1.0 if weights is None else weights) * (1.0 if known is None else cost.judged_rows(known))
     for _ in range(int(np.clip(_ROWS_TO_DRAW // n_rows, *_RESAMPLES))):
@@ -44,12 +46,16 @@ class Calibration:
     def measure(
         cls, Y: Array, probabilities: Array, weights: Array | None = None, known: Array | None = None
     ) -> "Calibration":
+        """Of sparse `probabilities`, only those that are there count."""
         sums = np.zeros((3, 10))
-        for rows in row_chunks(len(Y), 2**20 // Y.shape[1]):
-            stated, true = probabilities[rows].ravel(), Y[rows].ravel()
+        for chunk in row_chunks(Y.shape[0], 4096 if sparse.issparse(probabilities) else 2**20 // Y.shape[1]):
+            some = probabilities[chunk]
+            rows, labels = some.nonzero() if sparse.issparse(some) else np.indices(some.shape).reshape(2, -1)
+            true = Y[chunk] if sparse.issparse(some) else as_dense(Y[chunk])
+            stated, true = np.ravel(some[rows, labels]), np.ravel(true[rows, labels])
             tenth = np.minimum((stated * 10).astype(np.intp), 9)
-            counted = np.ones(Y[rows].shape) if known is None else known[rows]
-            weight = (counted if weights is None else counted * weights[rows, None]).ravel()
+            weight = np.ones(len(rows)) if known is None else known[chunk][rows, labels]
+            weight = weight if weights is None else weight * weights[chunk][rows]
             sums += [np.bincount(tenth, weight * values, 10) for values in (stated, true, 1.0)]
         stated, true, counts = sums[:, sums[2] > 0]
         return cls(stated / counts, true / counts, counts)

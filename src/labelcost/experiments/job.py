@@ -50,7 +50,7 @@ class Job:
             with one_blas_thread(), warnings.catch_warnings():
                 # Rare labels go missing from random splits all the time.
                 warnings.simplefilter("ignore", LabelcostWarning)
-                split = draw_split(len(source.data.Y), self.protocol, self.seed, self.split)
+                split = draw_split(len(source.data), self.protocol, self.seed, self.split)
                 outcomes.update(self._test(source, split))
         except Exception as error:
             if len(self.costs) == 1:

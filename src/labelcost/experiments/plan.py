@@ -45,8 +45,8 @@ class Plan:
         self.manifest = {"protocol": protocol, "splits": splits, "seed": seed, "swept": swept, "runs": self.listed}
         self._runs: dict[str, _Run] = {}
         for data, source in sources.items():
-            if len(source.data.Y) < FEWEST_ROWS:
-                raise InputError(f"{data} has {len(source.data.Y)} rows, and a comparison needs {FEWEST_ROWS}.")
+            if len(source.data) < FEWEST_ROWS:
+                raise InputError(f"{data} has {len(source.data)} rows, and a comparison needs {FEWEST_ROWS}.")
             bound = {name: _bind(cost, source) for name, cost in costs.items()}
             _remark_on_gaps(data, source, entrants, bound)
             for setting, (method, entrant), (cost_name, cost) in product(settings, entrants.items(), bound.items()):

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.columns.label_cells import read_label_names
+from labelcost.arrays import Matrix
 from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.label_names import read_label_names
 from labelcost.columns.labels import UNKNOWN, Labels
-from labelcost.costs.labels import known_labels
+from labelcost.costs.labels import known_labels, sparse_labels
 from labelcost.errors import InputError, warn
 from labelcost.experiments.keys import digest
 from labelcost.features.dataset import Dataset, as_dataset
@@ -25,6 +26,7 @@ from labelcost.io.bundle import BUNDLE, Bundle
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import unpacked_name
+from labelcost.label_sets import fits_densely
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,27 +62,38 @@ def _of_dataset(name: str, data: Dataset) -> Source:
     if not isinstance(data, Dataset):
         raise InputError(f"compare takes paths and labelcost.Dataset objects, not a {type(data).__name__}.")
     X = data.X.tocsr() if sparse.issparse(data.X) else np.asarray(data.X)
-    Y, known = known_labels(data.Y)
-    if X.shape[0] != len(Y):
+    names = tuple(map(str, data.label_names))
+    if sparse.issparse(data.Y) and not fits_densely(*data.Y.shape):
+        labels = Labels(names, *sparse_labels(data.Y), np.ones(data.Y.shape[0], bool))
+    else:
+        Y, known = known_labels(data.Y)
+        labels = Labels.of(names, Y if known is None else np.where(known, Y, np.int8(UNKNOWN)))
+    if X.shape[0] != len(labels):
         raise InputError(f"Y must be a matrix of 0 and 1 with a row for each of the {X.shape[0]:,} rows of X.")
     weights = None if data.sample_weight is None else np.asarray(data.sample_weight, dtype=float)
-    labels = Labels(tuple(map(str, data.label_names)), Y if known is None else np.where(known, Y, np.int8(UNKNOWN)))
     examples = Examples(name, {BUNDLE: "bundle"}, {BUNDLE: Bundle(X, name)}, LabelLayout(labels.names), labels, weights)
-    return Source(digest([X, labels.cells, data.label_names, weights]), examples)
+    return Source(digest([X, _cells(labels), data.label_names, weights]), examples)
 
 
 def _of_file(path: Path, labels: LabelSpec, options: ReadOptions) -> Source:
-    if options.label_names is not None:
-        options = replace(options, label_names=read_label_names(options.label_names))
+    if numbered := read_label_names(options.label_names).numbered:
+        options = replace(options, label_names=numbered)
     examples = read_training(path, labels, options)
     for note in examples.notes:
         warn(f"{path}: {note}")
+    cells = _cells(examples.labels)
     if list(examples.values) == [BUNDLE]:  # So that such a file and its `Dataset` share their runs.
-        content = [as_dataset(examples).X, examples.labels.cells, examples.labels.names, examples.weights]
+        content = [as_dataset(examples).X, cells, examples.labels.names, examples.weights]
     else:
         reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
-        content = [hashlib.sha256(path.read_bytes()).hexdigest(), reading, examples.labels.names, examples.labels.cells]
-    return Source(digest(content), examples)
+        content = [hashlib.sha256(path.read_bytes()).hexdigest(), reading, examples.labels.names, cells]
+    if examples.layout and examples.layout.hierarchy:
+        content.append(examples.layout.hierarchy.links)
+    return Source(digest(content + ([examples.titles] if examples.titles else [])), examples)
+
+
+def _cells(labels: Labels) -> Matrix:
+    return labels.cells if fits_densely(*labels.sets.shape) else labels.sets - labels.gaps
 
 
 def _is_path(item: object) -> bool:

@@ -13,6 +13,7 @@ from labelcost.io.files import PathLike
 from labelcost.io.formats import file_format
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
+from labelcost.label_sets import fits_densely
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Dataset:
     X : array or CSR matrix of shape (n, d)
         The features, with NaN for missing numbers.
     Y : array of shape (n, K)
-        The labels, 0 or 1.
+        The labels, 0 or 1. Past 20,000 labels or 4 billion cells, a CSR matrix.
     label_names, feature_names : list of str
         The names of the columns of `Y` and of `X`.
     sample_weight : array of shape (n,), optional
@@ -38,7 +39,7 @@ class Dataset:
     """
 
     X: Matrix
-    Y: Array
+    Y: Matrix
     label_names: list[str]
     feature_names: list[str]
     sample_weight: Array | None = None
@@ -95,4 +96,5 @@ def as_dataset(examples: Examples) -> Dataset:
     encoder = plain_encoder(examples)
     X, names = encoder.encode(examples.values[BUNDLE]), encoder.feature_names(examples.values[BUNDLE])
     labels = examples.labels
-    return Dataset(X if encoder.is_sparse else X.toarray(), labels.true, list(labels.names), names, examples.weights)
+    Y = labels.true if fits_densely(*labels.sets.shape) else labels.sets
+    return Dataset(X if encoder.is_sparse else X.toarray(), Y, list(labels.names), names, examples.weights)

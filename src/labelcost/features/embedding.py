@@ -59,7 +59,7 @@ class Embedder:
         for name in images if self.image_encoder is not None else ():
             values[name] = self._photos(name, values[name])
         for name in texts if self.encoder is not None else ():
-            values[name] = self._texts(name, values[name], examples.label_names)
+            values[name] = self._texts(name, values[name], examples.label_titles)
             notes += filter(None, [self._text_model.tokens.cut_note(name, values[name])])
         examples = replace(examples, values=values, notes=notes)
         return _without(examples, images) if images and self.image_encoder is None else examples

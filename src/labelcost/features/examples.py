@@ -1,9 +1,13 @@
 """Labelled rows of any source, read once, from which a schema can be fitted on any of them."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.columns.label_layout import LabelLayout
@@ -17,7 +21,10 @@ from labelcost.features.pretrained import Embedded
 from labelcost.features.schema import Schema, Values
 from labelcost.features.text import MOST_FEATURES, Text
 from labelcost.io.cells import take
+from labelcost.label_sets import MANY_LABELS
+from labelcost.provenance import Provenance
 
+_FEATURES_A_LABEL, _MOST_FEATURES_OF_ALL = 20, 4_000_000  # Rare labels are found by rare words.
 _NAN = np.float32("nan")
 _ENCODERS: dict[str, Any] = {"number": Number, "date": Date, "category": Category, "embedding": Embedding}
 
@@ -27,6 +34,7 @@ class Examples:
     """`roles` are of all columns, in order, and `values` of those to learn from.
 
     Rows with equal `groups` belong together, and `times` say which rows are the latest.
+    `titles` put the labels in words.
     """
 
     name: str
@@ -42,14 +50,22 @@ class Examples:
     date_order: str | None = None
     times: Array | None = None
     missing: dict[str, tuple[str, ...]] | None = None
+    titles: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
-    def Y(self) -> Array:
-        """The labels as `fit` and costs take them, with NaN for an unknown cell."""
-        return self.labels.true if self.labels.complete.all() else np.where(self.labels.known, self.labels.true, _NAN)
+    def Y(self) -> Matrix:
+        """The labels as `fit` and costs take them, with NaN for an unknown cell. Many labels stay sparse."""
+        labels = self.labels
+        if len(labels.names) >= MANY_LABELS and labels.labelled.all():
+            return labels.sets + labels.gaps * _NAN if labels.gaps.nnz else labels.sets
+        return labels.true if labels.complete.all() else np.where(labels.known, labels.true, _NAN)
+
+    @property
+    def label_titles(self) -> list[str]:
+        return self.titles or self.label_names
 
     @property
     def label_names(self) -> list[str]:
@@ -69,10 +85,11 @@ class Examples:
 
     def learnable(self) -> Self:
         """The rows with any known label, with notes on what is unknown."""
-        kept = self._keeping(self.labels.known.sum(axis=1) > 0, "no known label")
-        if not (unknown := int((~kept.labels.known).sum())):
+        kept = self._keeping(self.labels.labelled, "no known label")
+        if not (unknown := kept.labels.n_unknown):
             return kept
-        note = f"{unknown:,} of {kept.labels.cells.size:,} label cells are unknown, and count as neither yes nor no."
+        n_cells = len(kept) * len(kept.labels.names)
+        note = f"{unknown:,} of {n_cells:,} label cells are unknown, and count as neither yes nor no."
         return replace(kept, notes=[*kept.notes, note])
 
     def completely_labelled(self) -> Self:
@@ -94,7 +111,8 @@ class Examples:
     def encoder(self, name: str) -> Encoder:
         role, values = self.roles[name], self.values[name]
         if role == "text":
-            return Text.fit(name, values, MOST_FEATURES // list(self.roles.values()).count("text"))
+            most = max(MOST_FEATURES, min(_FEATURES_A_LABEL * len(self.labels.names), _MOST_FEATURES_OF_ALL))
+            return Text.fit(name, values, most // list(self.roles.values()).count("text"))
         if role == "bundle":
             return (Numbered if values.attributes is None else Attributes).fit(name, values)
         return _ENCODERS[role].fit(name, values)
@@ -122,3 +140,18 @@ class Encoded:
     examples: Examples
     schema: Schema
     X: Matrix
+
+    @property
+    def provenance(self) -> Provenance:
+        has_text = any(isinstance(each, Text) for each in self.schema.encoders)
+        names = partial(_name_features, self.schema.encoders, self.examples.label_titles) if has_text else None
+        return Provenance(self.schema.blocks, self.examples.groups, self.schema.labels.hierarchy, names)
+
+
+def _name_features(encoders: Sequence[Encoder], titles: Sequence[str]) -> Matrix:
+    words = [re.sub(r"[-_/.:]+|(?<=[a-z])(?=[A-Z])", " ", title) for title in titles]
+    parts = [
+        each.encode(words) if isinstance(each, Text) else sparse.csr_matrix((len(words), each.width))
+        for each in encoders
+    ]
+    return sparse.hstack(parts, format="csr", dtype=np.float32)

@@ -13,17 +13,20 @@ from labelcost.columns.flags import looks_like_flags
 from labelcost.columns.gaps import emptied, outliers, placeholders
 from labelcost.columns.label_layout import LabelLayout
 from labelcost.columns.label_learning import learn_labels
+from labelcost.columns.label_names import read_label_names
 from labelcost.columns.labels import Labels
 from labelcost.columns.leaks import leak_notes
-from labelcost.columns.long import gathered, long_id, united
+from labelcost.columns.long import gathered, long_id
 from labelcost.columns.notation import Notation
 from labelcost.columns.numbers import is_numeral, tally
+from labelcost.columns.parents import with_parents
 from labelcost.columns.roles import chosen_roles, infer_role
 from labelcost.columns.values import read_values
 from labelcost.errors import InputError, listing
 from labelcost.features.examples import Examples
 from labelcost.io.bundle import BUNDLE
 from labelcost.io.label_spec import LabelSpec, label_columns
+from labelcost.io.label_tables import declared_parents, read_parents
 from labelcost.io.names import NameIndex, fold
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike, open_table
@@ -52,7 +55,8 @@ def read_examples(
     """Every row, whether or not it has labels to learn. If none are named, the last note says how to name them."""
     spec = spec if isinstance(spec, str | os.PathLike) or not isinstance(spec, Iterable) else list(spec)
     table = open_table(source, options, _named_columns(spec, options, group, time, options.long), labels=spec)
-    chunk, layout, labels = _labelled_rows(table, spec, options)
+    given, parents = read_label_names(options.label_names), read_parents(options.hierarchy)
+    chunk, layout, labels = _labelled_rows(table, spec, options, given.numbered)
     columns, notes = _columns(table, chunk), table.notes
     grouped = None if group is None else _column_name(table, group, "--group")
     roles, missing = _roles(table, columns, layout, grouped, options)
@@ -65,6 +69,10 @@ def read_examples(
         notes.append("The header looks like a row of data. If it is one, add --no-header.")
     if layout:
         notes += leak_notes(features, used, values, layout, labels)
+        if pairs := parents or declared_parents(source, spec, options.encoding):
+            layout = with_parents(layout, pairs, given.titles, not parents, notes)
+            assert layout.hierarchy is not None
+            labels = labels.closed(layout.names, layout.hierarchy)
     else:
         notes.append(f"No labels are named. {_label_advice(list(columns.values()))}")
     return Examples(
@@ -77,6 +85,7 @@ def read_examples(
         decimal=notation.decimal,
         date_order=notation.date_order,
         missing=missing or None,
+        titles=given.titles_of(labels.names, notes),
     )
 
 
@@ -88,14 +97,18 @@ def _column_name(table: Table, name: str, flag: str) -> str:
     return table.names[NameIndex(table.names).find(str(name), table.name, f"for {flag}")]
 
 
-def _labelled_rows(table: Table, spec: LabelSpec, options: ReadOptions) -> tuple[Chunk, LabelLayout | None, Labels]:
+def _labelled_rows(
+    table: Table, spec: LabelSpec, options: ReadOptions, names: list[str]
+) -> tuple[Chunk, LabelLayout | None, Labels]:
     """All rows, with those of one id made into one if the table is long."""
     chunk = table.whole()
     columns, labelled = _columns(table, chunk), list(table.labels) or _label_columns(spec, table, options)
-    layout, labels = None, Labels((), np.zeros((len(chunk.places), 0), np.int8))
+    layout, labels = None, Labels.of((), np.zeros((len(chunk.places), 0), np.int8))
     long = None if options.long is None else _column_name(table, options.long, "--long")
     if labelled:
-        layout, labels = learn_labels([columns[name] for name in labelled], options, table.notes, bool(table.labels))
+        layout, labels = learn_labels(
+            [columns[name] for name in labelled], options, names, table.notes, bool(table.labels)
+        )
     if long is None and layout and layout.tag_column and not table.labels:
         long = long_id([column for name, column in columns.items() if name not in labelled], labels)
         long = None if long and NameIndex(list(map(str, options.roles or ()))).get(long) is not None else long
@@ -103,7 +116,7 @@ def _labelled_rows(table: Table, spec: LabelSpec, options: ReadOptions) -> tuple
         return chunk, layout, labels
     chunk = gathered(table, chunk, table.names.index(long), labelled)
     assert chunk.written
-    return chunk, layout and replace(layout, long=long), united(labels, chunk.written[1])
+    return chunk, layout and replace(layout, long=long), labels.united(chunk.written[1])
 
 
 def _roles(

@@ -7,6 +7,7 @@ from labelcost.features.reading import read_examples
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike, source_format
+from labelcost.label_sets import counts, set_codes, sizes
 
 
 def summarise(source: TableLike, labels: LabelSpec = None, options: ReadOptions | None = None) -> dict[str, Any]:
@@ -24,19 +25,19 @@ def summarise(source: TableLike, labels: LabelSpec = None, options: ReadOptions 
             lines, count = encoder.describe(), encoder.width
         columns += [{"name": line["name"], "role": line["role"]} for line in lines]
         n_features += count
-    names, true = examples.labels.names, examples.labels.true
-    complete, counts = true[examples.labels.complete], true.sum(axis=0).tolist()
-    n_gapped, unknown = len(true) - len(complete), int((~examples.labels.known).sum())
-    note = f"{unknown:,} label cells are unknown, in {n_gapped:,} of {len(true):,} rows."
+    names, true = examples.labels.names, examples.labels.sets
+    complete, positives = true[examples.labels.complete], counts(true).tolist()
+    n_gapped, unknown = len(examples) - complete.shape[0], examples.labels.n_unknown
+    note = f"{unknown:,} label cells are unknown, in {n_gapped:,} of {len(examples):,} rows."
     return {
         "format": source_format(source),
-        "rows": len(true),
+        "rows": len(examples),
         "features": n_features,
         "labels": list(names),
-        "positives": sum(counts),
-        "label_counts": dict(zip(names, counts, strict=True)),
-        "label_sets": len({row.tobytes() for row in complete}) if names else 0,
-        "rows_without_labels": int((~complete.any(axis=1)).sum()) if names else 0,
+        "positives": sum(positives),
+        "label_counts": dict(zip(names, positives, strict=True)),
+        "label_sets": len(set(set_codes(complete).tolist())) if names else 0,
+        "rows_without_labels": int((sizes(complete) == 0).sum()) if names else 0,
         "unknown": unknown,
         "rows_with_unknown_labels": n_gapped,
         "columns": columns,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict
 
 from labelcost.arrays import Array
 from labelcost.errors import InputError
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 _PROBABILITY = "p_"
+
+
+class Likely(TypedDict):
+    label: str
+    probability: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,7 @@ class Answers:
     explanation: list[list[Reason]] | None = None
     given: list[list[str]] | None = None  # With `saving`, these rows are an audit, and `labels` its suggestions.
     saving: list[float] | None = None
+    top: list[list[Likely]] | None = None
 
 
 def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = False) -> int:
@@ -69,6 +75,7 @@ def answer_frame(chunk: Answers) -> "pl.DataFrame":
     types |= dict.fromkeys(sets if chunk.given is None else ("given", "suggested"), pl.List(pl.String))
     types |= {} if chunk.review is None else {"review": pl.Boolean}
     types |= {} if chunk.explanation is None else {"explanation": explanation_type()}
+    types |= {} if chunk.top is None else {"top": pl.List(pl.Struct({"label": pl.String, "probability": pl.Float64}))}
     return pl.DataFrame(columns, schema=types)
 
 
@@ -106,6 +113,8 @@ def _columns(
     if chunk.runner_up is not None and chunk.runner_up_extra_cost is not None:
         columns["runner_up"] = [None if names is None else label_set(names) for names in chunk.runner_up]
         columns["runner_up_extra_cost"] = chunk.runner_up_extra_cost
+    if chunk.top is not None:
+        columns["top"] = chunk.top
     if chunk.explanation is not None:
         columns["explanation"] = chunk.explanation
     if chunk.probabilities is not None:
@@ -132,6 +141,10 @@ def _write_csv(chunks: Iterable[Answers], file: BinaryIO, separator: str = ",") 
             columns["review"] = list(map(json.dumps, chunk.review))
         if chunk.explanation is not None:
             columns["explanation"] = list(map(explanation_text, chunk.explanation))
+        if chunk.top is not None:
+            columns["top"] = [
+                label_set([f"{each['label']}:{each['probability']:g}" for each in own]) for own in chunk.top
+            ]
         if number == 0:
             file.write(csv_bytes([columns], separator))
         file.write(csv_bytes(zip(*columns.values(), strict=True), separator))

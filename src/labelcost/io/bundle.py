@@ -18,7 +18,7 @@ class Attribute:
     name: str
     kind: str  # "number", "nominal", "string" or "date"
     line: int
-    values: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # A string that has any is hierarchical.
     date_format: str = "yyyy-MM-dd'T'HH:mm:ss"
 
 

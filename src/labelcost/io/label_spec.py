@@ -34,7 +34,7 @@ def label_columns(spec: LabelSpec, names: Sequence[str], source: str) -> list[in
         elif re.fullmatch(r"\s*[-+]?\d{1,18}\s*", text):
             found = _counted(int(text), len(names), source)
         elif text.lower().endswith(".xml"):
-            found = sorted({index.find(name, source, f"for the label in {text}") for name in read_label_xml(text)})
+            found = sorted({index.find(name, source, f"for the label in {text}") for name, _ in read_label_xml(text)})
         else:
             found = _named([part.strip() for part in text.split(",") if part.strip()], index, source)
     elif isinstance(spec, Iterable):
@@ -47,18 +47,13 @@ def label_columns(spec: LabelSpec, names: Sequence[str], source: str) -> list[in
     return found
 
 
-def check_label_count(n_labels: int, place: str, n_rows: int = 1) -> None:
+def check_label_count(n_labels: int, place: str) -> None:
     if n_labels > limits.MAX_LABELS:
         raise InputError(f"{place}: {n_labels:,} labels are more than the limit of {limits.MAX_LABELS:,}.")
-    if n_labels * n_rows > limits.MAX_LABEL_CELLS:
-        raise InputError(
-            f"{place}: {n_rows:,} rows of {n_labels:,} labels are more than the limit of "
-            f"{limits.MAX_LABEL_CELLS:,} label cells. Use fewer rows or labels."
-        )
 
 
-def read_label_xml(path: PathLike) -> list[str]:
-    """The label names of a Mulan file, nested ones included."""
+def read_label_xml(path: PathLike) -> list[tuple[str, str]]:
+    """Each label of a Mulan file, with the label that it is nested in, or ""."""
     from defusedxml import DefusedXmlException, ElementTree
 
     try:
@@ -67,11 +62,12 @@ def read_label_xml(path: PathLike) -> list[str]:
         raise InputError(f"{path} declares XML entities, which a label file may not. Write the names out.") from None
     except ElementTree.ParseError as error:
         raise InputError(f"{path}, line {error.position[0]}: not well-formed XML ({error}).") from None
-    names = [node.get("name") for node in root.iter() if node.tag.rpartition("}")[2] == "label"]
-    if not names or None in names:
+    names = {node: node.get("name") for node in root.iter() if node.tag.rpartition("}")[2] == "label"}
+    if not names or None in names.values():
         raise InputError(f'{path}: expected a Mulan label file, with a <label name="..."/> for each label.')
     check_label_count(len(names), str(path))
-    return names
+    parents = {inner: name for node, name in names.items() for inner in node}
+    return [(name, parents.get(node, "")) for node, name in names.items()]
 
 
 def _counted(count: int, n_columns: int, source: str) -> list[int]:

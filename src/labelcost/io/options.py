@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from labelcost.errors import InputError, suggestion
 from labelcost.io.files import PathLike
@@ -31,6 +32,7 @@ class ReadOptions:
     long: str | None = None
     missing: Sequence[str] | None = None
     label_values: Mapping[str, str] | None = None
+    hierarchy: Any = None  # A table.
 
     def __post_init__(self) -> None:
         for field in ("separator", "decimal", "tag_separator", "date_order"):

@@ -34,6 +34,7 @@ class Method:
 
 METHODS = {
     "auto": Method("AutoClassifier", "Auto", refits_for_cost=False),
+    "plt": Method("LabelTree", "PLT", {"C": (0.25, 0.5, 1.0)}, refits_for_cost=False),
     "cft": Method("CondensedFilterTree", "CFT", _C_OF_A_TREE),
     "uft": Method("UniformFilterTree", "UFT", _C_OF_A_TREE),
     "tt": Method("TopDownTree", "TT", _C_OF_A_TREE),

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from labelcost.evaluation import ranking
 from labelcost.evaluation.metrics import SCORES, TITLES
 from labelcost.reporting.text_table import TextTable, figure
 
+_SUMS = "positives", "misses", "false_alarms", "miss_cost", "false_alarm_cost"
 _MET = {True: "yes", False: "NO", None: "no case"}
 
 
 def criteria_table(summary: dict[str, Any]) -> TextTable:
     rows = [[title, "higher" if name in SCORES else "lower", figure(summary[name])] for name, title in TITLES.items()]
+    rows += [[title, "higher", figure(summary[name])] for name, title in ranking.TITLES.items() if name in summary]
     return TextTable("", ["criterion", "better", "value"], rows, text_columns=2)
 
 
@@ -18,7 +21,12 @@ def costliest_labels(summary: dict[str, Any]) -> list[dict[str, Any]]:
     return sorted(summary["per_label"], key=lambda label: -label["miss_cost"] - label["false_alarm_cost"])
 
 
-def label_table(summary: dict[str, Any]) -> TextTable:
+def label_table(summary: dict[str, Any], most: int = 60) -> TextTable:
+    """The costliest labels, and any others in one last line."""
+    labels = costliest_labels(summary)
+    if len(labels) > most:
+        sums = {key: sum(label[key] for label in labels[most // 2 :]) for key in _SUMS}
+        labels[most // 2 :] = [dict.fromkeys(labels[0]) | sums | {"label": f"{len(labels) - most // 2:,} other labels"}]
     rows = [
         [
             label["label"],
@@ -26,7 +34,7 @@ def label_table(summary: dict[str, Any]) -> TextTable:
             *("-" if label[score] is None else f"{label[score]:.3f}" for score in ("precision", "recall", "f1")),
             figure(label["miss_cost"] + label["false_alarm_cost"], summary["cost"]),
         ]
-        for label in costliest_labels(summary)
+        for label in labels
     ]
     return TextTable("", ["label", "true", "misses", "false alarms", "precision", "recall", "F1", "cost"], rows)
 

@@ -8,11 +8,12 @@ from labelcost.arrays import Array
 from labelcost.evaluation.assessment import Assessment
 from labelcost.evaluation.curves import cost_by_share_reviewed, precision_by_recall
 from labelcost.evaluation.uncertainty import Calibration
+from labelcost.label_sets import as_dense
 from labelcost.reporting.assessment_tables import costliest_labels
 from labelcost.reporting.pages import COLOURS, as_svg, new_chart
 
 _GREY = "#8a929c"
-_MOST_LABELS = 300
+_MOST_LABELS, _FEW_LABELS = 300, 48  # Where not all can be shown, a few will do.
 
 
 def calibration_chart(calibration: Calibration) -> bytes:
@@ -49,11 +50,14 @@ def label_charts(assessment: Assessment) -> list[dict[str, Any]]:
     columns = {name: column for column, name in enumerate(assessment.label_names[: assessment.probabilities.shape[1]])}
     labels = [each for each in costliest_labels(summary) if each["label"] in columns and each["recall"] is not None]
     targeted, charts = {label for label, _ in levels}, []
-    for label in sorted(labels, key=lambda each: each["label"] not in targeted)[:_MOST_LABELS]:
+    for label in sorted(labels, key=lambda each: each["label"] not in targeted)[
+        : _MOST_LABELS if len(labels) <= _MOST_LABELS else _FEW_LABELS
+    ]:
         column = columns[label["label"]]
         counted = weights if assessment.known is None else weights * assessment.known[:, column]
-        if counted @ assessment.Y[:, column] > 0:
-            curve = precision_by_recall(assessment.Y[:, column], assessment.probabilities[:, column], counted)
+        truth, stated = (as_dense(each[:, [column]])[:, 0] for each in (assessment.Y, assessment.probabilities))
+        if counted @ truth > 0:
+            curve = precision_by_recall(truth, stated, counted)
             targets = {key: levels.get((label["label"], key)) for key in ("min_precision", "min_recall")}
             charts.append(label | targets | {"points": _points(*curve)})
     return charts

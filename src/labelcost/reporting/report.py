@@ -10,12 +10,14 @@ from labelcost.evaluation.metrics import cost_title
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
 from labelcost.io.files import PathLike, replacing
 from labelcost.io.reasons import reason_text
+from labelcost.label_sets import within
 from labelcost.reporting.assessment_tables import by_table, costliest_labels, criteria_table, label_table, target_table
 from labelcost.reporting.charts import calibration_chart, label_charts, review_chart
 from labelcost.reporting.pages import render
 
 _BILL_LINES = 12
 _COLUMNS_SHOWN = 12
+_LABELS_SHOWN = 300
 
 
 def write_report(assessment: Assessment, path: PathLike, model_name: str, data_name: str) -> None:
@@ -41,7 +43,7 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         columns=assessment.insight and _columns(assessment.insight),
         costliest=_costliest_rows(assessment),
         criteria_table=criteria_table(summary),
-        label_table=label_table(summary),
+        label_table=label_table(summary, _LABELS_SHOWN),
         target_table=target_table(summary["targets"]) if "targets" in summary else None,
         by_table=by_table(summary) if "by" in summary else None,
     )
@@ -85,7 +87,7 @@ def _costliest_rows(assessment: Assessment) -> list[dict[str, Any]]:
             "cost": costs[row].item(),
             "missed": assessment.names(Y[row] > predicted[row]),
             "false_alarms": assessment.names(Y[row] < predicted[row]),
-            "right": assessment.names(Y[row] & predicted[row]),
+            "right": assessment.names(within(Y[row], predicted[row])),
             "reviewed": assessment.reviewed is not None and assessment.reviewed[row],
             "reasons": list(map(reason_text, reasons.get(row, []))),
         }

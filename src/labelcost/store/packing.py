@@ -28,6 +28,7 @@ _MODULES = (
     "features.text",
     "features.retired",
     "methods.auto.model",
+    "methods.label_tree.model",
     "methods.base.independent",
     "learners.linear.chain",
     "methods.chains.models",

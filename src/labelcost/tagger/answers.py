@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.columns.probabilities import read_probabilities
 from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.decision import Decision, decide
 from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
 from labelcost.features.occlusion import Rows
-from labelcost.io.answers import Answers
+from labelcost.io.answers import Answers, Likely
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
+from labelcost.label_sets import largest
+from labelcost.limits import MAX_DENSE_LABELS
 from labelcost.methods.base.predictor import Predictor
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.reasons import explain
@@ -29,12 +33,14 @@ class Extras:
     expected_cost: bool = False
     runner_up: bool = False
     explain: bool = False
+    top: int | None = None
 
     def no_answers(self, predictor: Predictor, cost: CostLike | None, rules: Rules | None) -> Answers:
         """The columns, for a table of no rows."""
         names = predictor.label_names
         columns = _columns(predictor.decider(cost, rules, self.runner_up).blank(0), names, self)
         columns |= {"explanation": []} if self.explain else {}
+        columns |= {"top": []} if self.top else {}
         probabilities = np.zeros((0, len(names))) if self.probabilities else None
         return Answers({}, np.arange(0), names, probabilities=probabilities, **columns)
 
@@ -54,6 +60,12 @@ def predict_answers(
             f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost, runner-up or reason. "
             "Leave out those options, or train with --method auto, pcc or br."
         )
+    if extras.top is not None and (not isinstance(extras.top, Integral) or extras.top < 1):
+        raise InputError(f"top must be a whole number of at least 1, not {extras.top!r}.")
+    if extras.probabilities and len(names) > MAX_DENSE_LABELS:
+        raise InputError(
+            f"{len(names):,} labels are too many for a probability of each. Use --top K for the likeliest."
+        )
     # Prices and bans by row are for the whole table.
     by_row = (cost is not None and cost.n_rows is not None) or getattr(rules, "banned", None) is not None
     for batch in pipeline.batches(replace(request, in_one_batch=by_row), n_jobs):
@@ -62,7 +74,10 @@ def predict_answers(
         else:
             columns = {"labels": label_lists(predictor.predict(batch.X, cost, rules, n_jobs), names)}
         if extras.probabilities:
-            columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs)
+            columns["probabilities"] = predictor.predict_proba(batch.X, n_jobs, dense=True)
+        if extras.top:
+            stated = columns["probabilities"] if extras.probabilities else predictor.predict_proba(batch.X, n_jobs)
+            columns["top"] = _likeliest(stated, names, extras.top)
         if extras.explain:
             columns["explanation"] = explain(predictor, Rows.of(batch), cost, rules, n_jobs)
         yield Answers(batch.ids, batch.row_numbers, names, **columns)
@@ -80,9 +95,19 @@ def decide_answers(path: PathLike, options: ReadOptions, cost: CostLike, extras:
         warn(f"{searched:,} answers were found by search, and are not sure to be the very cheapest.")
 
 
-def label_lists(labels: Array, names: Sequence[str]) -> list[list[str]]:
-    lists: list[list[str]] = [[] for _ in range(len(labels))]
-    for row, column in zip(*(side.tolist() for side in np.nonzero(labels)), strict=True):
+def _likeliest(probabilities: Matrix, names: Sequence[str], most: int) -> list[list[Likely]]:
+    """A shortlist may have fewer."""
+    most = min(most, probabilities.getnnz(axis=1).max(initial=0) if sparse.issparse(probabilities) else len(names))
+    columns, values = largest(probabilities, most)
+    return [
+        [Likely(label=names[k], probability=p) for k, p in zip(*own, strict=True) if k >= 0]
+        for own in zip(columns.tolist(), values.round(6).tolist(), strict=True)
+    ]
+
+
+def label_lists(labels: Matrix, names: Sequence[str]) -> list[list[str]]:
+    lists: list[list[str]] = [[] for _ in range(labels.shape[0])]
+    for row, column in zip(*(side.tolist() for side in labels.nonzero()), strict=True):
         lists[row].append(names[column])
     return lists
 

@@ -5,16 +5,18 @@ from itertools import compress
 
 import numpy as np
 
-from labelcost.arrays import Array
-from labelcost.columns.labels import UNKNOWN, Labels
+from labelcost.arrays import Array, Matrix
+from labelcost.columns.labels import Labels
 from labelcost.costs import Cost, CostLike, get_cost
 from labelcost.costs.labels import with_unknown
 from labelcost.decision import best_constant
 from labelcost.errors import warn
 from labelcost.evaluation.assessment import Assessment, costliest_rows
+from labelcost.evaluation.ranking import DEPTHS
 from labelcost.features.batches import Request, read_parts
 from labelcost.features.occlusion import Rows
 from labelcost.io.sources import source_name
+from labelcost.label_sets import as_dense, as_sparse, largest, stacked, widened
 from labelcost.methods.base.predictor import Predictor
 from labelcost.tagger.exhibits import Exhibits
 from labelcost.tagger.pipeline import Pipeline
@@ -35,30 +37,33 @@ def assess(
     request = replace(request, with_labels=True)
     parts = None if request.by is None else read_parts(pipeline.schema_for(request), request)
     truth, exhibits = Truth(data, for_report or with_previews), Exhibits()
-    predicted, decisions, probabilities = [], [], []
+    predicted, decisions, probabilities, likeliest = [], [], [], []
     for batch in pipeline.batches(request, n_jobs):
         kept = truth.add(batch)
         X = batch.X[kept]
         if scored.review or (for_report and predictor.has_probabilities):
             decisions.append(predictor.decide(X, decided, n_jobs=n_jobs))
-        predicted.append(decisions[-1].labels if decisions else predictor.predict(X, decided, n_jobs=n_jobs))
-        if for_report and predictor.has_probabilities:
-            probabilities.append(predictor.predict_proba(X, n_jobs=n_jobs).astype(np.float32))
+        predicted.append(as_sparse(decisions[-1].labels if decisions else predictor.predict(X, decided, n_jobs=n_jobs)))
+        if predictor.has_probabilities and len(kept) and batch.labels:
+            stated = predictor.predict_proba(X, n_jobs=n_jobs)
+            likeliest.append(_likeliest_known(stated, batch.labels.gaps[kept]))
+            probabilities += [stated.astype(np.float32)] if for_report else []
         if for_report and len(kept) and batch.labels:
             exhibits.add(Rows.of(batch).take(kept), _costliest(scored, batch.labels.take(kept), predicted[-1]))
     truth.check(pipeline.schema.fingerprints if pipeline.schema else None)
 
-    cells, weights, widening = truth.cells(), truth.weights(), (0, len(truth.unseen))
-    Y, known = np.maximum(cells, 0), None if cells.min() > UNKNOWN else cells != UNKNOWN
-    own, rules = with_unknown(Y, known)[:, : len(pipeline.label_names)], (decided and decided.rules) or predictor.rules
+    (Y, known), weights, widening = truth.sets(), truth.weights(), (0, len(truth.unseen))
+    own = with_unknown(Y, known)[:, : len(pipeline.label_names)]
+    rules = predictor.with_hierarchy((decided and decided.rules) or predictor.rules)
     assessment = Assessment(
         Y,
-        np.pad(np.vstack(predicted).astype(np.int8), ((0, 0), widening)),
+        widened(stacked(predicted), Y.shape[1]),
         np.pad(best_constant(own, replace(scored, rules=None), rules, weights).astype(np.int8), widening),
         [*predictor.label_names, *truth.unseen],
         scored.extended(list(truth.unseen)),
         weights=weights,
-        probabilities=np.vstack(probabilities) if probabilities else None,
+        probabilities=stacked(probabilities) if probabilities else None,
+        likeliest=np.vstack(likeliest) if likeliest else None,
         row_names=truth.row_names,
         previews=truth.previews,
         known=known,
@@ -75,9 +80,14 @@ def assess(
 def _costliest(cost: Cost, labels: Labels, predicted: Array) -> Array:
     if cost.n_rows:
         return np.arange(0)
-    Y, new = np.column_stack([labels.true, *labels.unseen.values()]), ((0, 0), (0, len(labels.unseen)))
-    known = np.pad(labels.known, new, constant_values=True)
-    return costliest_rows(cost.extended(list(labels.unseen)), Y, np.pad(predicted, new), known, None)
+    Y = labels.with_unseen({tag: number for number, tag in enumerate(labels.unseen)})
+    known = widened(labels.gaps, Y.shape[1]).toarray() == 0 if labels.gaps.nnz else None
+    return costliest_rows(cost.extended(list(labels.unseen)), Y, widened(predicted, Y.shape[1]), known, None)
+
+
+def _likeliest_known(probabilities: Matrix, gaps: Matrix) -> Array:
+    columns, values = largest(as_dense(probabilities) - 2 * gaps.toarray() if gaps.nnz else probabilities, max(DEPTHS))
+    return np.where(values < 0, -1, columns)[:, : probabilities.shape[1]]
 
 
 def _cost_to_decide_for(predictor: Predictor, cost: Cost | None) -> Cost | None:

@@ -23,6 +23,7 @@ from labelcost.io.sources import TableLike
 from labelcost.methods.auto.doubts import WRONG_ROWS, doubts
 from labelcost.methods.auto.estimator import AutoClassifier
 from labelcost.methods.base.copies import units_of
+from labelcost.methods.base.predictor import under
 from labelcost.progress import track
 from labelcost.provenance import Provenance
 from labelcost.tagger.answers import label_lists
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FOLDS = 5
+_MOST_LABELS = 5000
 _FEWEST_ROWS = 20
 
 
@@ -84,13 +86,18 @@ def audit_answers(estimator: AutoClassifier, request: Request, group: str | None
         raise InputError(
             f"{examples.name}: an audit needs {_FEWEST_ROWS} labelled rows, and there are {len(examples)}."
         )
+    if len(examples.label_names) > _MOST_LABELS:
+        raise InputError(
+            f"{examples.name}: an audit weighs every label against every other, for up to {_MOST_LABELS:,}."
+        )
     cost, rules = prepare(estimator.cost, estimator.rules, examples.label_names)
+    rules = under(examples.layout.hierarchy if examples.layout else None, rules, examples.label_names)
     encoded, Y, names = examples.encoded(), examples.labels.true, examples.label_names
     wrong = _doubts(estimator, encoded)
     suspects = np.flatnonzero(np.prod(1 - wrong, axis=1) < 1 - WRONG_ROWS)
     suggested, savings = _suggestions(replace(cost.of_a_row, goals=None), rules, Y[suspects], wrong[suspects])
     order = np.argsort(-savings, kind="stable")[: np.count_nonzero(savings > 0)]
-    rows = np.flatnonzero(every_row.labels.known.any(axis=1))[suspects[order]]
+    rows = np.flatnonzero(every_row.labels.labelled)[suspects[order]]
     ids: dict[str, Ids] = {}
     for batch in read_batches(encoded.schema, replace(request, labels=None)):
         for name, cells in batch.ids.items():

@@ -60,9 +60,9 @@ def _tuned(
     rows = Rows([model.tokens.numbers(text)[: model.tokens.most] for text in column], examples.labels.true, cells)
     taught = [rows.take(np.setdiff1d(np.arange(len(examples)), held)) for held in folds]
     if column.head is not None and len(examples) <= FEW_ROWS:
-        names = Rows.of_names([model.tokens.numbers(as_words(label)) for label in examples.label_names])
+        names = Rows.of_names([model.tokens.numbers(as_words(label)) for label in examples.label_titles])
         taught = [each.followed_by(names) for each in taught]
     courses = [(Course(each, seed + i), rows.take(folds[i])) for i, each in enumerate(taught)]
-    start = column.head or model.head_of_names(examples.label_names)
+    start = column.head or model.head_of_names(examples.label_titles)
     tuned, head, by_fold = fine_tuned(model, column.to_tune, start, courses, estimator.n_jobs, estimator.verbose)
     return FineTuned(name, tuned, head), np.vstack(by_fold)[np.argsort(np.concatenate(folds))]

@@ -13,6 +13,7 @@ from labelcost.decision import best_constant
 from labelcost.errors import InputError
 from labelcost.evaluation.splits import StratifiedLabelShuffleSplit
 from labelcost.features.examples import Examples
+from labelcost.label_sets import as_sparse
 from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.record import record_of
 from labelcost.tagger.pipeline import Pipeline
@@ -95,6 +96,6 @@ def _latest(examples: Examples, times: Array, share: float) -> Holdout:
 
 def _constant(pipeline: Pipeline, train: Examples, held: Examples) -> dict[str, Any]:
     predictor = pipeline.predictor
-    answer = best_constant(train.Y, predictor.cost, predictor.rules, train.weights)
-    cost = predictor.cost.mean(held.Y, np.tile(answer, (len(held), 1)), held.weights)
+    answer = best_constant(train.Y, predictor.cost, predictor.with_hierarchy(predictor.rules), train.weights)
+    cost = predictor.cost.mean(held.Y, as_sparse(answer[None])[np.zeros(len(held), np.intp)], held.weights)
     return {"constant_cost": cost, "constant_labels": [pipeline.label_names[k] for k in np.flatnonzero(answer)]}

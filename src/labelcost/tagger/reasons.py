@@ -10,6 +10,7 @@ from labelcost.costs import CostLike, Rules
 from labelcost.decision.tipping import Verdict, verdicts
 from labelcost.features.occlusion import Clue, Rows
 from labelcost.io.reasons import Cause, Reason
+from labelcost.label_sets import as_dense
 from labelcost.methods.base.predictor import Predictor
 from labelcost.threads import row_chunks
 
@@ -42,7 +43,7 @@ def leaning(predictor: Predictor, rows: Rows, n_jobs: int | None) -> list[dict[s
     outputs: Any = predictor.predict_proba if predictor.has_probabilities else predictor.predict
     usual, others = outputs(rows.X, n_jobs=n_jobs), np.roll(np.arange(rows.X.shape[0]), 1)
     moved = np.array(
-        [np.abs(outputs(rows.with_column_of(others, code), n_jobs=n_jobs) - usual).sum() for code in range(len(names))]
+        [abs(outputs(rows.with_column_of(others, code), n_jobs=n_jobs) - usual).sum() for code in range(len(names))]
     )
     shares = moved / (moved.sum() or 1)
     return [{"name": names[code], "share": float(shares[code])} for code in np.argsort(-moved, kind="stable")]
@@ -51,14 +52,17 @@ def leaning(predictor: Predictor, rows: Rows, n_jobs: int | None) -> list[dict[s
 def _causes(
     predictor: Predictor, rows: Rows, found: Sequence[Sequence[Verdict]], n_jobs: int | None
 ) -> list[list[list[Cause]]]:
-    usual = predictor.predict_proba(rows.X, n_jobs)
+    labels = np.unique([verdict.column for own in found for verdict in own]).astype(np.intp)
+    found = [[each._replace(column=int(np.searchsorted(labels, each.column))) for each in own] for own in found]
+    usual = as_dense(predictor.predict_proba(rows.X, n_jobs)[:, labels])
 
     def effects(trials: Sequence[Sequence[Sequence[Clue]]]) -> list[Array]:
         """For each row, what each of its trials' clues add to each label's probability."""
         counts = [len(own) for own in trials]
         of_rows, left = np.repeat(np.arange(len(trials)), counts), np.zeros((0, usual.shape[1]))
         if len(of_rows):
-            left = predictor.predict_proba(rows.without(of_rows, [each for own in trials for each in own]), n_jobs)
+            changed = rows.without(of_rows, [each for own in trials for each in own])
+            left = as_dense(predictor.predict_proba(changed, n_jobs)[:, labels])
         return np.split(usual[of_rows] - left, np.cumsum(counts)[:-1])
 
     clues = [rows.clues(row) for row in range(len(found))]

@@ -19,6 +19,8 @@ from labelcost.io.files import PathLike, check_writable
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike, source_name
+from labelcost.label_sets import stacked
+from labelcost.limits import MAX_DENSE_LABELS
 from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.table import get_method
 from labelcost.reporting.pages import require_extra
@@ -115,6 +117,7 @@ class Tagger(BaseEstimator):
         *,
         group: str | None = None,
         time: str | None = None,
+        hierarchy: TableLike | None = None,
         **reading: Any,
     ) -> Self:
         """Infer each column's role, and train.
@@ -130,6 +133,8 @@ class Tagger(BaseEstimator):
         time : str, optional
             A column of dates or numbers. The model is trained a second time without the latest fifth of the rows, and
             its cost on those becomes ``estimator_.held_out_cost_``.
+        hierarchy : path, data frame or list of dicts, optional
+            A table of `label` and `parent`. Ancestors are added to the truth, and to every answer.
         **reading
             What overrides detection, named as on the command line: `header`, `encoding`, `separator`, `decimal`,
             `sheet`, `skip_rows`, `date_order`, `tag_separator`, `keep_case`, `label_names`, `label_values`, `long`,
@@ -139,7 +144,9 @@ class Tagger(BaseEstimator):
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
         embedder = Embedder(self.encoder, self.image_encoder, self.fine_tune, estimator.n_jobs, estimator.verbose)
         examples = embedded_for(
-            estimator, read_for(estimator, table, labels, ReadOptions(**reading), group, time), embedder
+            estimator,
+            read_for(estimator, table, labels, ReadOptions(hierarchy=hierarchy, **reading), group, time),
+            embedder,
         )
         for note in examples.notes:
             warn(note)
@@ -167,7 +174,7 @@ class Tagger(BaseEstimator):
         return [labels for chunk in self._answers(table, reading, Extras(), cost, rules) for labels in chunk.labels]
 
     def predict_proba(self, table: TableLike, **reading: Any) -> Array:
-        """Each label's probability, of shape (n, K).
+        """Each label's probability, of shape (n, K). Past 20,000 labels, a CSR matrix of each row's likeliest.
 
         Parameters
         ----------
@@ -176,8 +183,9 @@ class Tagger(BaseEstimator):
         """
         pipeline = self.pipeline
         batches = pipeline.batches(Request(table, ReadOptions(**reading)), self._n_jobs)
-        chunks = (pipeline.predictor.predict_proba(batch.X, self._n_jobs) for batch in batches)
-        return np.vstack([np.empty((0, len(pipeline.label_names))), *chunks])
+        dense = len(pipeline.label_names) <= MAX_DENSE_LABELS
+        chunks = [pipeline.predictor.predict_proba(batch.X, self._n_jobs, dense) for batch in batches]
+        return stacked(chunks or [np.empty((0, len(pipeline.label_names)))])
 
     def decide(
         self,
@@ -188,6 +196,7 @@ class Tagger(BaseEstimator):
         runner_up: bool = False,
         probabilities: bool = False,
         explain: bool = False,
+        top: int | None = None,
         **reading: Any,
     ) -> "pl.DataFrame":
         """What `labelcost predict` writes, as a polars frame.
@@ -203,6 +212,8 @@ class Tagger(BaseEstimator):
         explain : bool
             Whether to add `explanation`: for each label and the nearest one left out, its `probability`, where it
             `changes_at`, any `rule` that holds it, and the words or columns `because` of which it is so likely.
+        top : int, optional
+            Adds `top`: this many of the likeliest labels, each as its `label` and `probability`.
 
         Returns
         -------
@@ -213,7 +224,7 @@ class Tagger(BaseEstimator):
         import polars as pl
 
         predictor = self.pipeline.predictor
-        extras = Extras(probabilities, predictor.has_probabilities, runner_up, explain)
+        extras = Extras(probabilities, predictor.has_probabilities, runner_up, explain, top)
         chunks = list(self._answers(table, reading, extras, cost, rules)) or [extras.no_answers(predictor, cost, rules)]
         return pl.concat(map(answer_frame, chunks), how="vertical_relaxed")
 

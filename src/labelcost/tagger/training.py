@@ -8,13 +8,13 @@ from labelcost.features.examples import Encoded, Examples
 from labelcost.features.schema import Schema
 from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.record import record_of
-from labelcost.provenance import Provenance
 from labelcost.tagger.fine_tuning import with_fine_tuning
 from labelcost.tagger.pipeline import Pipeline
 
 
 def embedded_for(estimator: Estimator, examples: Examples, embedder: Embedder) -> Examples:
     prepare(estimator.cost, estimator.rules, examples.label_names)  # A misspelt price is refused before any work.
+    estimator.check_scale(len(examples), len(examples.label_names))
     embedder.require_columns([examples])
     return embedder.embedded(examples)
 
@@ -30,6 +30,5 @@ def train_pipeline(
 
 def fit_pipeline(estimator: Estimator, encoded: Encoded) -> Pipeline:
     examples, schema = encoded.examples, encoded.schema
-    provenance = Provenance(schema.blocks, examples.groups)
-    estimator.fit_with(provenance, encoded.X, examples.Y, examples.weights, examples.label_names)
+    estimator.fit_with(encoded.provenance, encoded.X, examples.Y, examples.weights, examples.label_names)
     return Pipeline(schema, record_of(estimator))

@@ -1,42 +1,43 @@
 """The true labels of a table, gathered from its batches with what an assessment needs beside them."""
 
-from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
+from labelcost.columns.labels import Labels
 from labelcost.errors import InputError, listing, warn
 from labelcost.features.batches import Batch
 from labelcost.features.fingerprints import Fingerprints, row_hashes
 from labelcost.io.ids import id_text
+from labelcost.label_sets import counts, stacked, widened
 from labelcost.limits import MAX_LABELS
 
 
 class Truth:
-    """Only rows with a known label count. `unseen` has the rows of each tag that training never saw."""
+    """Only rows with a known label count. `unseen` numbers the tags that training never saw."""
 
     def __init__(self, source: str, describe_rows: bool) -> None:
         self._source, self._describe_rows = source, describe_rows
-        self._cells: list[Array] = []
+        self._labels: list[Labels] = []
         self._weights: list[Array] = []
         self._hashes: list[Array] = []
         self.counted: list[Array] = []
-        self.unseen: dict[str, list[Array]] = defaultdict(list)
+        self.unseen: dict[str, int] = {}
         self.row_names: list[str] = []
         self.previews: list[str] = []
 
     def add(self, batch: Batch) -> Array:
         """Gives the batch's rows that count."""
         assert batch.labels is not None
-        self.counted.append(batch.labels.known.sum(axis=1) > 0)
+        self.counted.append(batch.labels.labelled)
         rows = np.flatnonzero(self.counted[-1])
-        labels, before = batch.labels.take(rows), sum(map(len, self._cells))
-        for tag, present in labels.unseen.items():
-            if present.any():
-                self.unseen[tag].append(before + np.flatnonzero(present))
+        labels = batch.labels.take(rows)
+        for tag in compress(labels.unseen, counts(labels.unseen_sets) if labels.unseen else ()):
+            self.unseen.setdefault(tag, len(self.unseen))
         if len(self.unseen) > MAX_LABELS:
             raise InputError(f"{self._source}: over {MAX_LABELS:,} tags are new to the model. Is --labels right?")
-        self._cells.append(labels.cells)
+        self._labels.append(labels)
         self._weights.append(np.ones(len(rows)) if batch.weights is None else batch.weights[rows])
         self._hashes.append(row_hashes(batch.values)[rows])
         if self._describe_rows:
@@ -47,7 +48,7 @@ class Truth:
 
     def check(self, fingerprints: Fingerprints | None) -> None:
         """Refuse a table with nothing to count, and warn of whatever colours its figures."""
-        n_rows, n_counted = sum(map(len, self.counted)), sum(map(len, self._cells))
+        n_rows, n_counted = sum(map(len, self.counted)), sum(map(len, self._labels))
         if not n_counted:
             raise InputError(
                 f"{self._source}: no row has known labels to evaluate on. To tag it, use labelcost predict."
@@ -67,12 +68,13 @@ class Truth:
                 "so the figures are better than new rows will get."
             )
 
-    def cells(self) -> Array:
-        """Of 0, 1 and UNKNOWN, with a column at the end for each unseen tag."""
-        cells = np.pad(np.vstack(self._cells), ((0, 0), (0, len(self.unseen))))
-        for column, rows in enumerate(self.unseen.values(), cells.shape[1] - len(self.unseen)):
-            cells[np.concatenate(rows), column] = 1
-        return cells
+    def sets(self) -> tuple[Matrix, Array | None]:
+        """The true cells, with a column at the end for each unseen tag, and the known ones unless all are."""
+        sets, gaps = (
+            stacked([each.with_unseen(self.unseen) for each in self._labels]),
+            stacked([each.gaps for each in self._labels]),
+        )
+        return sets, widened(gaps, sets.shape[1]).toarray() == 0 if gaps.nnz else None
 
     def weights(self) -> Array | None:
         weights = np.concatenate(self._weights)

@@ -8,6 +8,7 @@ import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.errors import InputError, listing
+from labelcost.io.arff.classes import class_links, class_sets
 from labelcost.io.arff.header import read_header
 from labelcost.io.arff.rows import ArffChunk, RowParser
 from labelcost.io.bundle import BUNDLE, Attribute, Bundle
@@ -24,12 +25,13 @@ _CHUNK_ROWS = 4096
 def open_arff(
     path: PathLike, encoding: str | None, labels: LabelSpec, expected: Sequence[str], only_those: bool
 ) -> Table:
-    """With no `labels`, and unless `only_those` are wanted, a Mulan XML file beside it or MEKA's -C names them."""
+    """With no `labels`, and unless `only_those` are wanted, Clus's attribute, Mulan's XML or MEKA's -C names them."""
     relation, attributes, data_line = read_header(numbered_lines(path, encoding), str(path))
     names = [attribute.name for attribute in attributes]
-    labels = _declared_labels(path, relation) if labels is None and not only_those else labels
+    labels, classes = _labels_among(attributes, path, relation, labels, only_those)
     labelled = [] if labels is None else label_columns(labels, names, str(path))
-    meanings = [_meanings(attributes[column], path) for column in labelled]
+    meanings = [] if classes else [_meanings(attributes[column], path) for column in labelled]
+    declared_classes = {name for name, _ in class_links(classes, path, encoding)} if classes else set()
     asked = set(map(NameIndex(names).get, expected))
     rest = sorted(set(range(len(names))).difference(labelled))
     apart = [column for column in rest if column in asked or attributes[column].kind == "string"]
@@ -39,13 +41,34 @@ def open_arff(
 
     def chunks() -> Iterator[Chunk]:
         for rows in _rows(line_chunks(path, encoding, notes), RowParser(attributes, str(path)), data_line):
-            cells: list[Cells] = [*_flags(rows, labelled, meanings, names, path)]
+            if classes:
+                cells: list[Cells] = [
+                    class_sets(rows.strings[labelled[0]], rows.lines.tolist(), declared_classes, path)
+                ]
+            else:
+                cells = [*_flags(rows, labelled, meanings, names, path)]
             cells += [_cells(rows, column, attributes[column]) for column in apart]
             cells += [Bundle(rows.cells[:, bundled], str(path), declared, rows.sparse)] if bundled else []
             yield Chunk(cells, rows.lines, rows.weights)
 
     columns = [*(names[column] for column in labelled + apart), *([BUNDLE] if bundled else [])]
     return Table(str(path), columns, chunks(), "line", notes=notes, labels=tuple(columns[: len(labelled)]))
+
+
+def labels_of(path: PathLike, encoding: str | None, labels: LabelSpec) -> tuple[LabelSpec, Attribute | None]:
+    """Where the labels are, and their attribute if it is a hierarchical one."""
+    relation, attributes, _ = read_header(numbered_lines(path, encoding), str(path))
+    return _labels_among(attributes, path, relation, labels, False)
+
+
+def _labels_among(
+    attributes: list[Attribute], path: PathLike, relation: str, labels: LabelSpec, only_those: bool
+) -> tuple[LabelSpec, Attribute | None]:
+    hierarchical = [each for each in attributes if each.kind == "string" and each.values]
+    if labels is None and not only_those:
+        labels = [hierarchical[0].name] if len(hierarchical) == 1 else _declared_labels(path, relation)
+    found = label_columns(labels, [each.name for each in attributes], str(path)) if hierarchical and labels else []
+    return labels, attributes[found[0]] if len(found) == 1 and attributes[found[0]] in hierarchical else None
 
 
 def _rows(chunks: Iterator[tuple[int, list[str]]], parser: RowParser, data_line: int) -> Iterator[ArffChunk]:

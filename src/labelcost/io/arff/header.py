@@ -67,6 +67,11 @@ def _attribute(words: list[str], line: int) -> Attribute:
         if not values or len(set(values)) < len(values):
             raise ValueError(f'the values of "{name}" are empty or repeat. Put quotes round any that hold spaces')
         return Attribute(name, "nominal", line, values)
+    if words[1].lower() == "hierarchical":  # Its cells are read as text, and then split into classes.
+        entries = tuple(dict.fromkeys(unquote(word) for word in words[2:] if word not in "{},"))
+        if not entries or any("" in entry.split("/") for entry in entries):
+            raise ValueError(f'"{name}" must list its classes, as in: hierarchical a,a/b,a/c')
+        return Attribute(name, "string", line, entries)
     kind = _KINDS.get(words[1].lower())
     if kind is None:
         raise ValueError(

@@ -1,19 +1,27 @@
 """The default estimator."""
 
-from labelcost.arrays import Seed
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix, Seed
 from labelcost.costs import CostLike, Rules
+from labelcost.label_sets import MANY_LABELS, fits_densely
 from labelcost.methods.auto.members import EFFORTS
 from labelcost.methods.auto.training import fit_blend
 from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.parameters import one_of
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
+from labelcost.methods.label_tree.training import fit_shortlister
+
+_MOST_LABELS, _MOST_CELLS, _RARE = 5000, 50_000_000, 0.01
+_TREES = {"fast": 1, "normal": 3, "best": 6}
 
 
 class AutoClassifier(DistributionEstimator):
     """Linear, kernel, network and forest members, weighed out of fold into one distribution over label sets.
 
     Any cost and rules can be given at `predict`, with no refit. Every known cell of the labels is learnt from.
+    Where labels are many, it fits several of the trees of `LabelTree` in place of those members.
 
     Parameters
     ----------
@@ -49,6 +57,7 @@ class AutoClassifier(DistributionEstimator):
     """
 
     learns_from_known_cells = True
+    scales_to_many_labels = True
 
     def __init__(
         self,
@@ -67,10 +76,20 @@ class AutoClassifier(DistributionEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def _keeps_labels_sparse(self, X: Matrix, Y: Matrix, known: Array | None) -> bool:
+        """The other members give every label of every row an output. Trees do as well on sparse data, far sooner."""
+        (n_rows, n_labels), is_sparse = Y.shape, sparse.issparse(X) and X.nnz < _RARE * X.shape[0] * X.shape[1]
+        if n_labels < MANY_LABELS or known is not None:  # The trees would leave out every row with a gap.
+            return not fits_densely(n_rows, n_labels)
+        is_plain = all(block.holds != "embedding" for block in self._provenance.blocks)
+        are_rare = Y.sum() < _RARE * n_rows * n_labels
+        return n_labels > _MOST_LABELS or n_rows * n_labels > _MOST_CELLS or bool(is_sparse and is_plain and are_rare)
+
     def _validates(self, task: Task) -> bool:
         return True
 
     def _fit_predictor(self, task: Task) -> Predictor:
-        effort = EFFORTS[one_of("effort", self.effort, list(EFFORTS))]
-        predictor, self.held_out_cost_, self.held_out_rows_ = fit_blend(task, effort)
+        effort = one_of("effort", self.effort, list(EFFORTS))
+        fitted = fit_shortlister(task, _TREES[effort]) if sparse.issparse(task.Y) else fit_blend(task, EFFORTS[effort])
+        predictor, self.held_out_cost_, self.held_out_rows_ = fitted
         return predictor

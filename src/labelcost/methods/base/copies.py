@@ -141,7 +141,7 @@ def _distinctive(points: Points) -> Array:
 def _nearest(points: Points, rows: Array, k: int) -> tuple[Array, Array]:
     """The k nearest other points to each of these rows, and their squared distances, rising."""
     found, norms = [], points.squared_norms
-    for chunk in row_chunks(len(rows), _CHUNK_CELLS // len(points)):
+    for chunk in row_chunks(len(rows), max(NEIGHBOURS, _CHUNK_CELLS // len(points))):
         stop_if_cancelled()
         own = rows[chunk]
         distances = norms[own, None] + norms - 2 * _products(points, points.take(own)).T

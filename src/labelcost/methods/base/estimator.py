@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,14 +16,16 @@ from labelcost.decision import Decision, prepare
 from labelcost.decision.stand_ins import needs_stand_in, priced, stand_ins_for
 from labelcost.decision.targets import certify, check_enough_rows
 from labelcost.errors import InputError
+from labelcost.label_sets import as_dense, as_sparse, fits_densely
 from labelcost.learners.foreign.learner import ForeignLearner
 from labelcost.learners.linear.learner import LinearLearner
+from labelcost.limits import MAX_DENSE_LABELS, MAX_LABEL_CELLS
 from labelcost.methods.base.held_out import trial_by_folds
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.merging import with_copies_together
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
-from labelcost.methods.base.predictor import Predictor
+from labelcost.methods.base.predictor import Predictor, under
 from labelcost.methods.base.record import EstimatorRecord, record_of, refuse_code
 from labelcost.methods.base.targets import (
     binary_column,
@@ -51,6 +54,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     # Whether `_fit` honours `task.known`. If not, rows with an unknown cell are left out before it.
     learns_from_known_cells = False
     learns_from_scores = False
+    scales_to_many_labels = False
     # Asked for by default, so that groups which are routed to a splitter are no error here, and protect the model too.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
@@ -82,7 +86,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self.__dict__.pop("predictor_", None)
         X = self._features(X, reset=True)
         Y, known, classes = labels_and_classes(y, X.shape[0])
-        weights = row_weights(sample_weight, len(Y))
+        n_rows, is_sparse = Y.shape[0], self._keeps_labels_sparse(X, Y, known)
+        self.check_scale(*Y.shape)
+        weights = row_weights(sample_weight, n_rows)
         cost = get_cost(self.cost)
         if label_names is None and not hasattr(y, "columns"):
             label_names = cost.label_names
@@ -93,11 +99,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
             )
         seed = seed_of(self.random_state)
         provenance = (
-            self._provenance if groups is None else replace(self._provenance, groups=group_codes(groups, len(Y)))
+            self._provenance if groups is None else replace(self._provenance, groups=group_codes(groups, n_rows))
         )
-        units = units_of_groups(provenance.groups, len(Y))
+        units = units_of_groups(provenance.groups, n_rows)
+        Y = as_sparse(Y) if is_sparse else as_dense(Y)
         task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), provenance, known, units)
-        task = usable_rows(task, type(self).__name__, self.learns_from_known_cells)
+        task = usable_rows(task, type(self).__name__, self.learns_from_known_cells and not is_sparse)
+        if provenance.hierarchy and rules:  # Rules that contradict it are refused before training.
+            prepare("hamming", under(provenance.hierarchy, rules, cost.label_names or ()), cost.label_names or ())
         if cost.goals and not hasattr(self, "predict_proba"):
             raise InputError(
                 f"targets and review need probabilities, and {type(self).__name__} has none. Use auto, pcc or br."
@@ -108,8 +117,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
             is_built_in = getattr(self, "estimator", None) is None  # Another learner gets the rows as they were given.
             task = task.canonical() if is_built_in else task
             predictor = self._fit_predictor(with_copies_together(task, is_built_in) if self._validates(task) else task)
+        if predictor.hierarchy is not provenance.hierarchy:
+            predictor = replace(predictor, hierarchy=provenance.hierarchy)
         self.classes_, self.predictor_ = classes, predictor
+        self.__dict__.pop("sparse_output_", None)
+        if sparse.issparse(y) and not fits_densely(*Y.shape):
+            self.sparse_output_ = True
         return self
+
+    def check_scale(self, n_rows: int, n_labels: int) -> None:
+        """Internal: refuse, before any work, more labels than the method can hold."""
+        if not (self.scales_to_many_labels or fits_densely(n_rows, n_labels)):
+            raise InputError(
+                f"{type(self).__name__} holds every label of every row, which it can for {MAX_DENSE_LABELS:,} labels "
+                f"and {MAX_LABEL_CELLS:,} cells, but not for {n_labels:,} labels of {n_rows:,} rows. "
+                "Use the default method, or --method plt (LabelTree)."
+            )
 
     def fit_with(
         self, provenance: Provenance, X: Matrix, Y: Array, sample_weight: Array | None, label_names: Sequence[str]
@@ -135,6 +158,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n, K)
+            A CSR matrix if `fit` was given sparse labels, more than 20,000 of them or of 4 billion cells.
 
         Examples
         --------
@@ -145,7 +169,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         ([[1, 0]], [[1, 1]])
         """
         X = self._features(X)
-        labels = self.predictor_.predict(X, cost, rules, self.n_jobs).astype(np.intp)
+        labels = self._output(self.predictor_.predict(X, cost, rules, self.n_jobs)).astype(np.intp)
         return labels if self.classes_.ndim == 2 else self.classes_[labels[:, 0] * (len(self.classes_) - 1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -195,6 +219,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _fit(self, task: Task) -> Model:
         raise NotImplementedError
 
+    def _keeps_labels_sparse(self, X: Matrix, Y: Matrix, known: Array | None) -> bool:
+        """Whether the task's labels are to be CSR."""
+        return False
+
+    def _output(self, sets: Matrix) -> Matrix:
+        return sets if hasattr(self, "sparse_output_") else as_dense(sets)
+
     def _validates(self, task: Task) -> bool:
         """Whether anything is chosen on held-out rows. If not, the method takes its rows as they are given."""
         tuned = ("C", "n_rounds") if getattr(self, "estimator", None) is None else ("n_rounds",)
@@ -204,11 +235,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _fit_predictor(self, task: Task) -> Predictor:
         stand_ins = stand_ins_for(task.cost, lambda: held_out_by_logistic_regression(task))
         learnt = replace(task, cost=replace(priced(task.cost, stand_ins), goals=None))
+        hierarchy = task.provenance.hierarchy
         if task.cost.goals is None or not task.cost.goals.need_labelled_rows:
-            return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins)
-        policy = certify(task.cost, task.rules, stand_ins, trial_by_folds(learnt, self._fit))  # type: ignore[arg-type]
+            return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, hierarchy=hierarchy)
+        rules = under(hierarchy, task.rules, task.cost.label_names or ())
+        policy = certify(task.cost, rules, stand_ins, trial_by_folds(learnt, self._fit))  # type: ignore[arg-type]
         self.held_out_cost_, self.held_out_rows_ = policy.findings["cost"], policy.findings["rows"]
-        return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, policy)
+        return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, policy, hierarchy=hierarchy)
 
     def _features(self, X: Any, reset: bool = False) -> Matrix:
         if not reset:
@@ -257,6 +290,7 @@ class DistributionEstimator(Estimator):
         Returns
         -------
         ndarray of shape (n, K)
+            Where `predict` gives a CSR matrix, so does this, with each row's likeliest labels alone.
 
         Examples
         --------
@@ -266,7 +300,7 @@ class DistributionEstimator(Estimator):
         array([[0.5, 0.5]])
         """
         X = self._features(X)
-        probabilities = self.predictor_.predict_proba(X, self.n_jobs)
+        probabilities = self.predictor_.predict_proba(X, self.n_jobs, dense=not hasattr(self, "sparse_output_"))
         if self.classes_.ndim == 2:
             return probabilities
         return np.hstack([1 - probabilities, probabilities])[:, -len(self.classes_) :]
@@ -296,4 +330,5 @@ class DistributionEstimator(Estimator):
         array([1.])
         """
         X = self._features(X)
-        return self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)
+        made = self.predictor_.decide(X, cost, rules, runner_up, self.n_jobs)
+        return replace(made, labels=self._output(made.labels), runner_up=self._output(made.runner_up))

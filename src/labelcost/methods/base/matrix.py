@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, csr
 from labelcost.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -13,7 +13,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def feature_matrix(X: Any, n_features: int | None = None) -> Matrix:
     """`X` as a float array or a sorted CSR matrix, which may share its memory. NaN is a missing value."""
-    matrix: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
+    matrix: Matrix = _own_csr(X) if sparse.issparse(X) else np.asarray(X)
     if matrix.dtype not in (np.float32, np.float64):
         matrix = matrix.astype(np.float64)
     if matrix.ndim != 2 or n_features not in (None, matrix.shape[1]):
@@ -48,3 +48,8 @@ def _refuse_huge(matrix: Matrix, huge: Array) -> None:
             f"X holds {'infinity' if np.isinf(value) else value} at row {place[0]}, column {place[1]}. "
             "Features must be finite and below 3e38. Use NaN for a missing value."
         )
+
+
+def _own_csr(X: Matrix) -> Matrix:
+    """One that shares its arrays, but not what scipy remembers of them."""
+    return csr(X.data, X.indices, X.indptr, X.shape) if type(X) is sparse.csr_matrix else sparse.csr_matrix(X)

@@ -8,19 +8,20 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.costs.labels import distinct_sets
 from labelcost.errors import warn
+from labelcost.learners.points import Points
 from labelcost.learners.scaling import filled
 from labelcost.methods.base.copies import joined, near_copies
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.task import Task
 from labelcost.methods.base.units import as_units
-from labelcost.provenance import Block
+from labelcost.provenance import Block, characters_among
 
 _HALF = 0.5 + 1e-9  # Rounds a tie up, whatever the order of the sum.
 
 
 def with_copies_together(task: Task, merge: bool = True) -> Task:
     """The task with its near copies in one unit. With `merge`, those that agree in their labels become one row."""
-    pairs = near_copies(task.inputs.points)
+    pairs = near_copies(_points(task))
     if pairs is None:
         return task
     n_copies, rows = np.bincount(np.concatenate(pairs), minlength=task.n_rows), np.arange(task.n_rows)
@@ -42,6 +43,15 @@ def with_copies_together(task: Task, merge: bool = True) -> Task:
         weights=np.bincount(merged, task.weights / (1 + n_copies)),
         verbose=task.verbose,
     )
+
+
+def _points(task: Task) -> Points:
+    """In a large table of texts, the words tell copies as well as the runs of characters, which are ten times more."""
+    blocks = task.provenance.blocks
+    if not (sparse.issparse(task.Y) and blocks and all(block.holds == "words" for block in blocks)):
+        return task.inputs.points
+    words = np.flatnonzero(~characters_among(blocks, task.X.shape[1]))
+    return Points(np.zeros((task.n_rows, 0), np.float32), sparse.csr_matrix(task.X[:, words], dtype=np.float32))
 
 
 def _mean_rows(X: Matrix, codes: Array) -> Matrix:

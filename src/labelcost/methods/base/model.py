@@ -1,10 +1,11 @@
-"""The two kinds of fitted model."""
+"""The kinds of fitted model."""
 
 from typing import TYPE_CHECKING, Any
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, LegalSets
 from labelcost.decision import Distribution
+from labelcost.decision.shortlist import Shortlist
 from labelcost.parts import Part
 
 
@@ -44,6 +45,18 @@ class DistributionModel(Model):
 
     def marginals(self, X: Matrix) -> Array:
         return self.distribution(X).marginals
+
+
+class ShortlistModel(Model):
+    """Estimates the probabilities of each row's likeliest labels alone."""
+
+    @property
+    def chunk_rows(self) -> int:
+        return 512
+
+    def distribution(self, X: Matrix, cost: Cost | None = None) -> Shortlist:
+        """`cost` only hints at which labels are worth finding."""
+        raise NotImplementedError
 
 
 class Reduction(Model):

@@ -1,25 +1,29 @@
 """A fitted model with its cost, rules and label names: the one path from features to label sets."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, CostLike, FormulaCost, Rules
 from labelcost.decision import Decider, Decision, Distribution, Marginals, prepare
+from labelcost.decision.narrowing import decide_any, joined
 from labelcost.decision.policy import Policy
-from labelcost.decision.result import gather
+from labelcost.decision.shortlist import Shortlist
 from labelcost.decision.stand_ins import priced
 from labelcost.decision.targets import certify
 from labelcost.errors import InputError, warn
+from labelcost.hierarchy import Hierarchy
+from labelcost.label_sets import stacked
 from labelcost.learners.losses import sigmoid
 from labelcost.methods.base.held_out import HeldOutRows
+from labelcost.methods.base.held_out_lists import HeldOutLists
 from labelcost.methods.base.matrix import feature_matrix
-from labelcost.methods.base.model import DistributionModel, Model, Reduction
+from labelcost.methods.base.model import DistributionModel, Model, Reduction, ShortlistModel
 from labelcost.parts import Part
 from labelcost.threads import one_blas_thread, row_chunks, run_jobs
 
@@ -32,6 +36,9 @@ class Predictor(Part, kind="models.predictor"):
 
     `stand_ins` holds the prices that were learnt for costs that are not those of one row, by their names.
     `policy` is what its cost's goals have become, and on `held_out` rows those of another cost can become one.
+    A `hierarchy` binds the probabilities and every answer, whatever other rules are given.
+
+    The sets and the probabilities of a `ShortlistModel` come as CSR.
     """
 
     model: Model
@@ -39,7 +46,8 @@ class Predictor(Part, kind="models.predictor"):
     rules: Rules | None
     stand_ins: dict[str, FormulaCost]
     policy: Policy | None = None
-    held_out: HeldOutRows | None = None
+    held_out: HeldOutRows | HeldOutLists | None = None
+    hierarchy: Hierarchy | None = None
 
     def __post_init__(self) -> None:
         self.require(len(self.label_names) == self.model.n_labels > 0, "the labels do not match their names")
@@ -47,7 +55,9 @@ class Predictor(Part, kind="models.predictor"):
         tables = [self.policy.surcharges] if self.policy else []
         tables += [self.held_out.labels] if self.held_out else []
         self.require(all(table.shape[1] == self.model.n_labels for table in tables), "a part is for other labels")
-        self.require(self.held_out is None or self.model.n_shares == self.held_out.shares.shape[1], "stray rows")
+        if isinstance(self.held_out, HeldOutRows):
+            self.require(self.model.n_shares == self.held_out.shares.shape[1], "stray rows")
+        self.require(self.hierarchy is None or self.hierarchy.n_labels == self.model.n_labels, "a stray hierarchy")
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -59,7 +69,7 @@ class Predictor(Part, kind="models.predictor"):
 
     @property
     def has_probabilities(self) -> bool:
-        return isinstance(self.model, DistributionModel)
+        return not isinstance(self.model, Reduction)
 
     def predict(
         self, X: Matrix, cost: CostLike | None = None, rules: Rules | None = None, n_jobs: int | None = None
@@ -91,30 +101,51 @@ class Predictor(Part, kind="models.predictor"):
         runner_up: bool = False,
         n_jobs: int | None = None,
     ) -> Decision:
+        self._distribution_model()
+        X, decider = feature_matrix(X, self.n_features), self.decider(cost, rules, runner_up)
+        decider.check_rows(X.shape[0])
+
+        def chunk(rows: slice) -> Decision:
+            return decide_any(decider, self._distribution(_rows_of(X, rows), decider.cost), rows.start)
+
+        decisions = list(self._chunks(chunk, X, n_jobs)) or [decider.blank(0)]
+        return decisions[0] if len(decisions) == 1 else joined(decisions)
+
+    def predict_proba(self, X: Matrix, n_jobs: int | None = None, dense: bool = False) -> Matrix:
+        """With `dense`, the labels that are off a shortlist have a probability too."""
         model, X = self._distribution_model(), feature_matrix(X, self.n_features)
-        decider = self.decider(cost, rules, runner_up)
 
-        def chunk(rows: slice) -> tuple[slice, Decision]:
-            return rows, decider.decide(model.distribution(_rows_of(X, rows), decider.cost), rows.start)
+        def chunk(rows: slice) -> Matrix:
+            if isinstance(model, DistributionModel):
+                found = model.marginals(_rows_of(X, rows))
+                return self.hierarchy.capped(found) if self.hierarchy else found
+            lists: Any = self._distribution(_rows_of(X, rows), self._own_decider.cost)
+            return lists.dense() if dense else lists.marginals
 
-        return gather(self._chunks(chunk, X, n_jobs), decider.blank(X.shape[0]))
-
-    def predict_proba(self, X: Matrix, n_jobs: int | None = None) -> Array:
-        model, X = self._distribution_model(), feature_matrix(X, self.n_features)
-        return self._stacked(lambda rows: model.marginals(_rows_of(X, rows)), X, n_jobs, np.float64)
+        return self._stacked(chunk, X, n_jobs, np.float64)
 
     def decider(self, cost: CostLike | None = None, rules: Rules | None = None, runner_up: bool = False) -> Decider:
         is_usual = cost is None and rules is None and not runner_up
         return self._own_decider if is_usual else self._decider(cost, rules, runner_up)
 
-    def distribution(self, X: Matrix, decider: Decider) -> Distribution:
+    def distribution(self, X: Matrix, decider: Decider) -> Distribution | Shortlist:
         """What the `decider` is given, for few enough rows to hold at once."""
         with one_blas_thread():
-            return self._distribution_model().distribution(feature_matrix(X, self.n_features), decider.cost)
+            return self._distribution(feature_matrix(X, self.n_features), decider.cost)
 
     def certified(self) -> Self:
         """With the policy for its own cost, from its held-out rows."""
         return replace(self, policy=self._policy(self.cost, self.rules))
+
+    def _distribution(self, X: Matrix, cost: Cost) -> Distribution | Shortlist:
+        found = self._distribution_model().distribution(X, cost)
+        if self.hierarchy and isinstance(found, Shortlist):
+            return found.under(self.hierarchy)
+        return (
+            Marginals(self.hierarchy.capped(found.marginals))
+            if self.hierarchy and isinstance(found, Marginals)
+            else found
+        )
 
     @cached_property
     def _own_decider(self) -> Decider:
@@ -144,7 +175,16 @@ class Predictor(Part, kind="models.predictor"):
         elif own.goals and not asked.goals:
             warn("The new cost replaces the model's own, which drops its targets and review. To keep one, state it.")
         rules = rules or self.rules
-        return Decider(asked, rules, runner_up, self.stand_ins, self._policy(asked, rules))
+        return Decider(asked, self.with_hierarchy(rules), runner_up, self.stand_ins, self._policy(asked, rules))
+
+    def with_hierarchy(self, rules: Rules | None) -> Rules | None:
+        if rules == self.rules:
+            return self._own_rules
+        return under(self.hierarchy, rules, self.label_names)
+
+    @cached_property
+    def _own_rules(self) -> Rules | None:
+        return under(self.hierarchy, self.rules, self.label_names)
 
     def _policy(self, cost: Cost, rules: Rules | None) -> Policy | None:
         if cost.goals is None:
@@ -156,12 +196,16 @@ class Predictor(Part, kind="models.predictor"):
         if self.held_out is None:
             return Policy.unaided(cost)
         if (latest := self.__dict__.get("_latest")) is None or latest[0] != asked:  # Every batch asks the same.
-            trial = self.held_out.trial(self._distribution_model(), priced(cost, self.stand_ins))
-            latest = self.__dict__["_latest"] = asked, certify(*asked, self.stand_ins, trial)
+            if isinstance(self.held_out, HeldOutLists):
+                trial = self.held_out.trial()
+            else:
+                trial = self.held_out.trial(self.model, priced(cost, self.stand_ins))  # type: ignore[arg-type]
+            policy = certify(asked[0], self.with_hierarchy(asked[1]), self.stand_ins, trial)
+            latest = self.__dict__["_latest"] = asked, policy
         return latest[1]
 
-    def _distribution_model(self) -> DistributionModel:
-        if not isinstance(self.model, DistributionModel):
+    def _distribution_model(self) -> DistributionModel | ShortlistModel:
+        if not isinstance(self.model, DistributionModel | ShortlistModel):
             raise InputError(
                 "this method gives label sets only, with no probabilities, and so no expected cost, runner-up, "
                 "targets or review. For those, use a method such as auto or pcc."
@@ -173,7 +217,17 @@ class Predictor(Part, kind="models.predictor"):
             yield from run_jobs(job, row_chunks(X.shape[0], self.model.chunk_rows), n_jobs)
 
     def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: type) -> Array:
-        return np.vstack([np.zeros((0, self.model.n_labels), dtype), *self._chunks(job, X, n_jobs)])
+        return stacked([*self._chunks(job, X, n_jobs)] or [np.zeros((0, self.model.n_labels), dtype)])
+
+
+def under(hierarchy: Hierarchy | None, rules: Rules | None, names: Sequence[str]) -> Rules | None:
+    """The rules, and that every label implies its parents."""
+    if hierarchy is None:
+        return rules
+    implies: dict[str, list[str]] = {}
+    for child, parent in hierarchy.links.tolist():
+        implies.setdefault(names[child], []).append(names[parent])
+    return Rules(implies=implies).joined(rules) if rules else Rules(implies=implies)
 
 
 def _rows_of(X: Matrix, rows: slice) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
 from labelcost.arrays import Array
-from labelcost.costs.labels import known_labels, with_unknown
+from labelcost.costs.labels import known_labels, known_sets, with_unknown
 from labelcost.errors import InputError, listing, warn
 from labelcost.methods.base.task import Task
 from labelcost.methods.base.units import as_units, group_codes
@@ -17,7 +17,7 @@ _FEWEST_COMPLETE = 10, 100
 
 
 def labels_and_classes(y: Any, n_rows: int) -> tuple[Array, Array | None, Array]:
-    """The label matrix, its mask of known cells, and `classes_`. One column of two classes is a binary problem."""
+    """The labels, their mask of known cells, and `classes_`. One column of two classes is a binary problem."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     cells = y if hasattr(y, "toarray") else np.asarray(y, dtype=object if isinstance(y, list) and _ragged(y) else None)
@@ -25,11 +25,11 @@ def labels_and_classes(y: Any, n_rows: int) -> tuple[Array, Array | None, Array]
         classes = _classes(cells)
         Y, known = known_labels(binary_column(cells, classes), "y")
     else:
-        Y, known = known_labels(y)
+        Y, known = known_sets(y)
         # Not arange(K), which breaks the AUC scorers at K = 2, nor a list, which breaks cross_val_predict.
         classes = np.tile([0, 1], (Y.shape[1], 1))
-    if len(Y) != n_rows:
-        raise InputError(f"X has {n_rows} rows but Y has {len(Y)}: row {min(n_rows, len(Y))} has no partner.")
+    if (n_given := Y.shape[0]) != n_rows:
+        raise InputError(f"X has {n_rows} rows but Y has {n_given}: row {min(n_rows, n_given)} has no partner.")
     return Y, known, classes
 
 

@@ -9,11 +9,14 @@ from scipy import sparse
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, Rules
 from labelcost.costs.labels import distinct_sets
+from labelcost.label_sets import counts, set_codes
 from labelcost.learners.inputs import Inputs
 from labelcost.methods.base.units import as_units, deal
 from labelcost.provenance import Provenance
+from labelcost.threads import row_chunks
 
 _MOST_COPIES_TO_MERGE = 4
+_ROWS_AT_ONCE = 8192
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -21,12 +24,14 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 class Task:
     """`known` is None, or an (n, K) mask of the cells that are. `Y` is 0 in the others, and no row has only those.
 
+    For a method that keeps its labels sparse, `Y` is CSR and every cell is known.
+
     `units` is None, or a code for each row, (n,) from 0 up with no gap. Rows of one unit are of one group or are near
     copies, so none of them may be used to validate what another has taught. There are at least two units.
     """
 
     X: Matrix
-    Y: Array
+    Y: Matrix
     weights: Array
     cost: Cost
     rules: Rules | None
@@ -39,7 +44,7 @@ class Task:
 
     @property
     def n_rows(self) -> int:
-        return len(self.Y)
+        return len(self.weights)
 
     @property
     def n_labels(self) -> int:
@@ -52,13 +57,17 @@ class Task:
     @cached_property
     def label_sets(self) -> tuple[Array, Array]:
         """The distinct label sets, and which of them each row has."""
-        return distinct_sets(self.Y)
+        if not sparse.issparse(self.Y):
+            return distinct_sets(self.Y)
+        which = set_codes(self.Y)
+        return self.Y[np.unique(which, return_index=True)[1]], which
 
     @cached_property
     def fixed(self) -> Array:
         """Over the known cells: 1 for a label that every row has, -1 for one that none has, and 0 for the others."""
-        always = (self.Y if self.known is None else self.Y | ~self.known).all(axis=0)
-        return np.where(self.Y.any(axis=0), always, -1).astype(np.int8)
+        positives = counts(self.Y)
+        always = positives == (self.n_rows if self.known is None else counts(self.known))
+        return np.where(positives > 0, always, -1).astype(np.int8)
 
     def rng(self, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
@@ -95,14 +104,16 @@ class Task:
         Many copies stay apart, because such a row will come again, and validation must see that it can be learnt.
         """
         cells = self.Y if self.known is None else np.hstack([self.Y, self.known])
-        keys = _row_hashes(self.X) * np.uint64(3) + _row_hashes(np.packbits(cells, axis=1))
+        keys = _row_hashes(self.X) * np.uint64(3) + _row_hashes(
+            cells if sparse.issparse(cells) else np.packbits(cells, axis=1)
+        )
         if self.units is not None:  # A group is known by its content, so only groups that are alike in all rows merge.
             of_units = np.zeros(self.units.max() + 1, np.uint64)
             np.add.at(of_units, self.units, keys)
             keys += of_units[self.units] * _GOLDEN
         rows = np.argsort(keys, kind="stable")
-        _, first, which, counts = np.unique(keys[rows], return_index=True, return_inverse=True, return_counts=True)
-        copies, number = np.where(counts > _MOST_COPIES_TO_MERGE, counts, 1), np.arange(len(rows)) - first[which]
+        _, first, which, times = np.unique(keys[rows], return_index=True, return_inverse=True, return_counts=True)
+        copies, number = np.where(times > _MOST_COPIES_TO_MERGE, times, 1), np.arange(len(rows)) - first[which]
         weights = (np.bincount(which, self.weights[rows]) / copies)[which]
         kept = np.flatnonzero(number < copies[which])
         kept = kept[np.argsort(keys[rows[kept]] + number[kept].astype(np.uint64) * _GOLDEN, kind="stable")]
@@ -112,6 +123,10 @@ class Task:
 def _row_hashes(X: Matrix) -> Array:
     """64 bits a row. Zeros add nothing, so a sparse row hashes as its dense twin does."""
     multipliers = np.random.RandomState(X.shape[1]).randint(0, 2**63, X.shape[1], dtype=np.uint64) | np.uint64(1)
+    return np.concatenate([_hashes(X[rows], multipliers) for rows in row_chunks(X.shape[0], _ROWS_AT_ONCE)])
+
+
+def _hashes(X: Matrix, multipliers: Array) -> Array:
     bits = ((X.data if sparse.issparse(X) else X).astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
     bits *= multipliers[X.indices] if sparse.issparse(X) else multipliers
     bits ^= bits >> np.uint64(31)

@@ -1,0 +1,46 @@
+"""Clus's `hierarchical` attribute. It lists the paths of a tree, or the `parent/child` edges of a graph."""
+
+from itertools import islice
+
+from labelcost.errors import InputError, suggestion
+from labelcost.io.bundle import Attribute
+from labelcost.io.files import PathLike
+from labelcost.io.streams import numbered_lines
+
+_LINES_TO_SEE = 200
+
+
+def class_links(attribute: Attribute, path: PathLike, encoding: str | None) -> list[tuple[str, str]]:
+    """Each class with each of its parents, and with "" if it has none. A class of a tree is named by its whole path."""
+    if _lists_edges(attribute, path, encoding):
+        edges = [entry.split("/") for entry in attribute.values]
+        return [*((parent, "") for parent, _ in edges), *((child, parent) for parent, child in edges)]
+    links: dict[str, str] = {}
+    for name in attribute.values:
+        while name and name not in links:
+            links[name] = parent = name.rpartition("/")[0]
+            name = parent
+    return list(links.items())
+
+
+def class_sets(cells: list[str], lines: list[int], classes: set[str], path: PathLike) -> list[list[str] | None]:
+    """A row's classes are joined by @. "none" is Clus's word for no class."""
+    sets: list[list[str] | None] = []
+    for cell, line in zip(cells, lines, strict=True):
+        names = [] if cell == "none" and cell not in classes else [name.strip() for name in cell.split("@")]
+        if cell and (unknown := [name for name in names if name not in classes]):
+            raise InputError(
+                f'{path}, line {line}: the header declares no class "{unknown[0][:60]}".'
+                f"{suggestion(unknown[0], sorted(classes))}"
+            )
+        sets.append(names if cell else None)
+    return sets
+
+
+def _lists_edges(attribute: Attribute, path: PathLike, encoding: str | None) -> bool:
+    """A tree of two levels looks the same in the header, but its rows hold paths."""
+    if any(entry.count("/") != 1 for entry in attribute.values):
+        return False
+    lines = (line for _, line in islice(numbered_lines(path, encoding), attribute.line, None))
+    rows = (line for line in lines if line.strip()[:1] not in ("", "@", "%"))
+    return not any(entry in row for row in islice(rows, _LINES_TO_SEE) if "/" in row for entry in attribute.values)

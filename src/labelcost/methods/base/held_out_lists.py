@@ -1,0 +1,55 @@
+"""The shortlists that a model gave rows which it did not learn from, on which its targets become prices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Matrix
+from labelcost.decision.shortlist import Shortlist
+from labelcost.decision.targets import Trial
+from labelcost.learners.losses import sigmoid
+from labelcost.methods.base.task import Task
+from labelcost.parts import Part
+
+_STEPS_A_UNIT = 256
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutLists(Part, kind="methods.held_out_lists"):
+    """Each row's `columns` with their `log_odds` in 256ths, its `rest`, true `labels` in CSR, weight and any unit.
+
+    `never_empty` is as in a `Shortlist`.
+    """
+
+    columns: Array
+    log_odds: Array
+    rest: Array
+    labels: Matrix
+    weights: Array
+    units: Array | None
+    never_empty: bool
+
+    def __post_init__(self) -> None:
+        self.require(sparse.issparse(self.labels) and self.labels.dtype == np.int8, "its labels are not sets")
+        n_rows, n_labels = self.labels.shape
+        self.require_array("columns", np.int32, n_rows, None, below=n_labels)
+        self.require_array("log_odds", np.int16, *self.columns.shape)
+        for field in "rest", "weights":
+            self.require_array(field, np.float32, n_rows)
+            self.require(self.columns.size and getattr(self, field).min() >= 0, "it has no rows, or a negative share")
+        if self.units is not None:
+            self.require_array("units", np.int32, n_rows, below=n_rows)
+
+    @classmethod
+    def of(cls, held: Task, lists: Shortlist) -> "HeldOutLists":
+        sure = np.clip(lists.probabilities, 1e-12, 1 - 1e-12)
+        log_odds = np.round(np.log(sure / (1 - sure)) * _STEPS_A_UNIT).astype(np.int16)
+        rest, weights = lists.rest.astype(np.float32), held.weights.astype(np.float32)
+        units = None if held.units is None else held.units.astype(np.int32)
+        return cls(lists.columns.astype(np.int32), log_odds, rest, held.Y, weights, units, lists.never_empty)
+
+    def trial(self) -> Trial:
+        probabilities, rest = sigmoid(self.log_odds / _STEPS_A_UNIT), self.rest.astype(np.float64)
+        lists = Shortlist(self.columns.astype(np.intp), probabilities, rest, self.labels.shape[1], self.never_empty)
+        return Trial([lists], self.labels, None, self.weights.astype(np.float64), self.units)

@@ -1,0 +1,1 @@
+"""Probabilistic label trees, which find each row's likeliest few among very many labels."""

@@ -1,0 +1,88 @@
+"""The label tree as an estimator."""
+
+from labelcost.arrays import Array, Matrix, Seed
+from labelcost.costs import CostLike, Rules
+from labelcost.methods.base.estimator import DistributionEstimator
+from labelcost.methods.base.parameters import number, whole_number
+from labelcost.methods.base.predictor import Predictor
+from labelcost.methods.base.task import Task
+from labelcost.methods.label_tree.training import fit_shortlister
+
+
+class LabelTree(DistributionEstimator):
+    """A probabilistic label tree (Jasinska et al. 2016; Prabhu et al. 2018), for up to a million labels.
+
+    Like labels are clustered, and each node is a linear model of the rows that reach its parent. A beam search lists
+    each row's likeliest labels, whose probabilities are calibrated on held-out rows, and any cost and rules are then
+    met on that shortlist. Rows with an unknown cell are left out.
+
+    Parameters
+    ----------
+    cost : str, path, Prices, Cost or callable, default="f1"
+        What `predict` minimises unless it is given another cost. See `get_cost`.
+    rules : Rules, optional
+        Which label sets may be predicted.
+    C : float, default=0.5
+        The inverse strength of the nodes' penalty, on rows of length about 1.
+    n_trees : int, default=1
+        More trees rank better, and take as many times as long.
+    beam : int, default=10
+        How many nodes of each layer are searched.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one model, for any number of threads and any order of the rows.
+    n_jobs : int, optional
+        The number of threads. None is one, and -1 is every core.
+    verbose : bool, default=False
+        Whether to show progress on stderr.
+
+    Attributes
+    ----------
+    held_out_cost_ : float
+        The mean cost on some training rows, predicted before the trees learnt from them.
+    held_out_rows_ : int
+        The number of those rows.
+    label_names_ : list of str
+        The name of each of the K labels.
+
+    Examples
+    --------
+    >>> import labelcost as lc
+    >>> X, Y = [[0, 1], [1, 0], [1, 1]] * 10, [[0, 1], [1, 0], [1, 1]] * 10
+    >>> lc.LabelTree(random_state=0).fit(X, Y).predict([[1, 0]]).tolist()
+    [[1, 0]]
+    """
+
+    scales_to_many_labels = True
+
+    def __init__(
+        self,
+        *,
+        cost: CostLike = "f1",
+        rules: Rules | None = None,
+        C: float = 0.5,
+        n_trees: int = 1,
+        beam: int = 10,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cost = cost
+        self.rules = rules
+        self.C = C
+        self.n_trees = n_trees
+        self.beam = beam
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _keeps_labels_sparse(self, X: Matrix, Y: Matrix, known: Array | None) -> bool:
+        return True
+
+    def _validates(self, task: Task) -> bool:
+        return True
+
+    def _fit_predictor(self, task: Task) -> Predictor:
+        n_trees, C = whole_number("n_trees", self.n_trees), number("C", self.C, 1e-6, 1e6)
+        beam = int(number("beam", whole_number("beam", self.beam), 1, 4096))
+        predictor, self.held_out_cost_, self.held_out_rows_ = fit_shortlister(task, n_trees, C, beam)
+        return predictor
