@@ -1,10 +1,11 @@
 import os
+import sys
 from typing import Any
 
 import click
 
 from labelcost.cli import options
-from labelcost.cli.paths import check_model_and_data, check_output
+from labelcost.cli.paths import check_exists, check_model_and_data, check_output
 from labelcost.cli.printing import count, note
 from labelcost.errors import InputError
 
@@ -44,21 +45,30 @@ def predict(
     """Give each row of DATA its cheapest label set.
 
     DATA may be a folder of Parquet or CSV parts, which are tagged into the folder -o. A rerun does what is missing.
+    With - for DATA, each line of CSV or JSON Lines on standard input is answered as it comes.
     """
     from labelcost.features.batches import Request
     from labelcost.io.answers import write_answers
     from labelcost.io.options import ReadOptions
+    from labelcost.io.pipe import Pipe
     from labelcost.tagger.answers import Extras, predict_answers
     from labelcost.tagger.pipeline import Pipeline
 
-    check_model_and_data(model, data, "predict")
-    if os.path.isdir(data):
+    is_piped = data == "-"
+    if is_piped:
+        check_exists(model)
+        if sys.stdin is None:
+            raise InputError("standard input is closed. Pipe the rows in, or name a file instead of -.")
+    else:
+        check_model_and_data(model, data, "predict")
+    if not is_piped and os.path.isdir(data):
         _predict_folder(model, data, output, cost, jobs, scheduler, (ReadOptions(**reading), Extras(**extras)), as_json)
         return
     if scheduler:
-        raise InputError(f"--scheduler shares out the parts in a folder, and {data} is one file. Name its folder.")
+        what = "standard input is one stream" if is_piped else f"{data} is one file"
+        raise InputError(f"--scheduler shares out the parts in a folder, and {what}. Name a folder.")
     check_output(output, model, data, cost)
-    request = Request(data, ReadOptions(**reading))
+    request = Request(Pipe(sys.stdin.buffer) if is_piped else data, ReadOptions(**reading))
     answers = predict_answers(Pipeline.read(model), request, Extras(**extras), cost, n_jobs=jobs)
     report_written(write_answers(answers, output, as_json), output)
 

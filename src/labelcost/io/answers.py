@@ -56,6 +56,8 @@ def write_answers(chunks: Iterable[Answers], path: str | None, as_json: bool = F
         for chunk in chunks:
             n_rows += len(chunk.labels)
             yield chunk
+            if path is None:  # The next row may be long in coming.
+                sys.stdout.buffer.flush()
 
     if path is None:
         write(counted(), sys.stdout.buffer)
@@ -82,17 +84,17 @@ def answer_frame(chunk: Answers) -> "pl.DataFrame":
 def _writer(path: str | None, as_json: bool) -> Callable[[Iterable[Answers], BinaryIO], None]:
     suffix = Path(path or "").suffix.lower()
     if not suffix:
-        return _write_json_lines if as_json else _write_csv
+        return write_json_lines if as_json else _write_csv
     writers: dict[str, Any] = {
         ".csv": _write_csv,
         ".tsv": partial(_write_csv, separator="\t"),
-        ".jsonl": _write_json_lines,
-        ".ndjson": _write_json_lines,
+        ".jsonl": write_json_lines,
+        ".ndjson": write_json_lines,
         ".parquet": _write_parquet,
     }
     if suffix not in writers:
         raise InputError(f"cannot write a {suffix} file. End the name in .csv, .tsv, .jsonl or .parquet.")
-    if as_json and writers[suffix] is not _write_json_lines:
+    if as_json and writers[suffix] is not write_json_lines:
         raise InputError(f"--json writes JSON Lines, but {path} is a {suffix} file. Leave out --json, or use .jsonl.")
     return writers[suffix]
 
@@ -150,7 +152,7 @@ def _write_csv(chunks: Iterable[Answers], file: BinaryIO, separator: str = ",") 
         file.write(csv_bytes(zip(*columns.values(), strict=True), separator))
 
 
-def _write_json_lines(chunks: Iterable[Answers], file: BinaryIO) -> None:
+def write_json_lines(chunks: Iterable[Answers], file: BinaryIO) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=id_text).encode
     for chunk in chunks:
         columns = _columns(chunk, flat=False)

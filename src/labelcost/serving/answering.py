@@ -15,7 +15,7 @@ import numpy as np
 from labelcost.errors import InputError, LabelcostWarning
 from labelcost.features.batches import Request
 from labelcost.features.plain_rows import plain_rows
-from labelcost.io.answers import Answers, _write_json_lines
+from labelcost.io.answers import Answers, write_json_lines
 from labelcost.serving.messages import Done, Reply, Tally, refusal
 from labelcost.serving.queries import NotJson, Query, TooMuch, entries_of, query_of
 from labelcost.tagger.answers import predict_answers
@@ -111,7 +111,7 @@ def _predicted(pipeline: Pipeline, query: Query, numbers: Any = None) -> tuple[l
                 expected_cost=chunk.expected_cost if query.extras.expected_cost else None,
                 row_numbers=chunk.row_numbers if numbers is None else numbers[chunk.row_numbers - 1],
             )
-            _write_json_lines([shown], text)
+            write_json_lines([shown], text)
     tally.odd_cells = watch.counts if watch else tally.odd_cells
     return text.getvalue().splitlines(), list(dict.fromkeys(str(each.message) for each in caught or ())), tally
 
