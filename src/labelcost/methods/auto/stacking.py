@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.learners.losses import sigmoid
+from labelcost.learners.regressions import logistic_regressions
 from labelcost.methods.auto.stacker import N_CUES, Stacker, with_cues
-from labelcost.threads import row_chunks, run_jobs, stop_if_cancelled
+from labelcost.threads import row_chunks, run_jobs
 
 # How hard the members' weights are drawn to their trust, the cues' to 0, and a label's own to the shared ones.
 _PULL_OF_MEMBERS, _PULL_OF_CUES, _PULL_OF_LABELS = 20.0, 6.0, 30.0
@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
     def shared_weights(self, inputs: Array, centre: Array, pull: Array, start: Array) -> Array:
         cells = inputs.reshape(1, len(inputs), -1), self.Y.reshape(1, -1), self.weights.reshape(1, -1)
-        return _logistic(*cells, centre, pull, start)[0]
+        return logistic_regressions(*cells, centre, pull, start)[0]
 
 
 def team_shares(means: Evidence) -> Array:
@@ -57,36 +57,7 @@ def fit_stacker(evidence: Evidence, prior: Array, trust: Array, n_jobs: int | No
 
     def own(labels: slice) -> Array:
         batch = np.ascontiguousarray(inputs[:, :, labels].transpose(2, 0, 1)), Y[:, labels].T, weights[:, labels].T
-        return _logistic(*batch, common, np.full(len(common), _PULL_OF_LABELS), common)
+        return logistic_regressions(*batch, common, np.full(len(common), _PULL_OF_LABELS), common)
 
     second = np.vstack(list(run_jobs(own, row_chunks(len(prior), max(8, 2**16 // len(Y))), n_jobs)))
     return Stacker(prior, first, np.ascontiguousarray(second.T))
-
-
-def _logistic(inputs: Array, truth: Array, weights: Array, centre: Array, pull: Array, start: Array) -> Array:
-    """Newton's method for a batch of small regressions: `inputs` (batch, features, n) and the rest (batch, n)."""
-    truth, weights = (np.ascontiguousarray(each, dtype=np.float32) for each in (truth, weights))
-
-    def assess(coefficients: Array) -> tuple[Array, Array]:
-        margins = (coefficients.astype(np.float32)[:, None] @ inputs)[:, 0]
-        losses = np.log1p(np.exp(-np.minimum(np.abs(margins), 30))) + np.maximum(margins, 0) - truth * margins
-        return margins, (losses * weights).sum(axis=1, dtype=np.float64) + np.square(coefficients - centre) @ pull / 2
-
-    coefficients = np.tile(start, (len(inputs), 1))
-    margins, objective = assess(coefficients)
-    for _ in range(25):
-        stop_if_cancelled()
-        chances = sigmoid(np.maximum(margins, -25))
-        gradient = (inputs @ (weights * (chances - truth))[:, :, None])[:, :, 0] + pull * (coefficients - centre)
-        hessian = (inputs * (weights * chances * (1 - chances))[:, None]) @ inputs.transpose(0, 2, 1) + np.diag(pull)
-        step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
-        if (gradient * step).sum(axis=1).max() < 0.05:
-            return coefficients - step
-        for _ in range(10):
-            margins, new_objective = assess(coefficients - step)
-            too_far = new_objective > objective + 1e-2
-            if not too_far.any():
-                break
-            step[too_far] /= 2
-        coefficients, objective = coefficients - step, new_objective
-    return coefficients

@@ -1,8 +1,11 @@
 """Choosing the members by the data's size, fitting them, weighing them, and making them small."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +26,7 @@ from labelcost.methods.base.held_out import HeldOutRows
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.task import Task
 from labelcost.progress import meter
+from labelcost.spread import is_local, spread_jobs
 from labelcost.threads import row_chunks, run_jobs
 
 _FEW_ROWS = 5000  # Up to this many rows, more folds, trees and kernels are cheap.
@@ -80,18 +84,30 @@ def _lesson(task: Task, rows: Views, n_folds: int) -> Lesson:
 
 def _fit_teams(courses: Sequence[tuple[Lesson, Sequence[Recipe]]]) -> list[list[Fitted]]:
     """For each lesson, the members of its recipes."""
-    task, work = courses[0][0].task, sum(recipe.work for _, recipes in courses for recipe in recipes)
+    task, pairs = courses[0][0].task, [(lesson, recipe) for lesson, recipes in courses for recipe in recipes]
+    work, results = sum(recipe.work for _, recipe in pairs), defaultdict(list)
     with meter("Fitting the members", task.verbose, work) as advance:
 
-        def jobs_of(lesson: Lesson, recipe: Recipe) -> Jobs:
-            return recipe.jobs(replace(lesson, advance=lambda share: advance(share * recipe.work)))
+        def telling(lesson: Lesson, recipe: Recipe) -> tuple[Lesson, Recipe]:
+            return replace(lesson, advance=lambda share: advance(share * recipe.work)), recipe
 
-        jobs = [[jobs_of(lesson, recipe) for recipe in recipes] for lesson, recipes in courses]
-        results = iter(list(run_jobs(lambda job: job(), chain(*chain(*jobs)), task.n_jobs)))
-    return [
-        [recipe.joined(lesson, list(islice(results, len(own)))) for recipe, own in zip(recipes, team, strict=True)]
-        for (lesson, recipes), team in zip(courses, jobs, strict=True)
-    ]
+        if is_local():
+            done = spread_jobs(_jobs, [telling(*pair) for pair in pairs], task.n_jobs)
+        else:  # The meter cannot travel, so only whole jobs are counted.
+            done = spread_jobs(_jobs, pairs, task.n_jobs, lambda share: advance(share * work))
+        for number, result in done:
+            results[number].append(result)
+    members = (recipe.joined(lesson, results[number]) for number, (lesson, recipe) in enumerate(pairs))
+    return [list(islice(members, len(recipes))) for _, recipes in courses]
+
+
+def _jobs(pairs: list[tuple[Lesson, Recipe]]) -> Jobs:
+    """Each gives its recipe's number with its result."""
+
+    def numbered(number: int, job: Callable[[], Any]) -> tuple[int, Any]:
+        return number, job()
+
+    return [partial(numbered, n, job) for n, (lesson, recipe) in enumerate(pairs) for job in recipe.jobs(lesson)]
 
 
 def _shrunk(lesson: Lesson, team: list[Fitted]) -> list[Fitted]:
