@@ -1,9 +1,12 @@
+import os
+
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import labelcost as lc
+from labelcost.pretrained import graph as graph_module
 from labelcost.pretrained.graph import Graph
 from labelcost.pretrained.repository import Repository
 from tests.pretrained import tiny
@@ -80,3 +83,13 @@ def test_equal_weights_are_shared():
     one, other = Graph.of(tiny.text_network()), Graph.of(tiny.text_network()).with_weights({"quarter": np.ones(1)})
     shared = other.sharing(one).weights
     assert shared["table"] is one.weights["table"] and shared["quarter"] == 1 and one.digest != other.digest
+
+
+def test_the_runtime_is_told_to_send_no_telemetry_before_it_is_loaded(tmp_path, monkeypatch):
+    switches = {}
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setattr(
+        graph_module, "import_extra", lambda name, *_: switches.update({name: os.environ.get("ORT_DISABLE_TELEMETRY")})
+    )
+    Repository.open(tmp_path)
+    assert switches["onnxruntime"] == "1"

@@ -1,6 +1,7 @@
 """A network as a model file holds it: ONNX operators that can only compute, and weights that are plain arrays."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -124,6 +125,9 @@ class Graph(Part, kind="pretrained.graph"):
 
 
 def needed(module: str) -> Any:
+    if module == "onnxruntime":
+        # Its builds report to Microsoft from the start, and only this, read as it loads, stops all of that.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     return import_extra(module, "encoders", "A pretrained encoder")
 
 
