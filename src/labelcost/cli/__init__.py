@@ -9,15 +9,15 @@ from labelcost.cli.compile import compile_ahead, starting_quickly
 from labelcost.cli.decide import decide
 from labelcost.cli.demo import demo
 from labelcost.cli.evaluate import evaluate
-from labelcost.cli.failures import GuardedGroup
 from labelcost.cli.inspect import inspect
 from labelcost.cli.predict import predict
 from labelcost.cli.serve import serve
 from labelcost.cli.train import train
+from labelcost.cli.wildcards import ExpandingGroup
 
 
 @click.group(
-    cls=GuardedGroup,
+    cls=ExpandingGroup,
     commands=[demo, train, predict, serve, evaluate, decide, audit, compare, inspect, compile_ahead],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
