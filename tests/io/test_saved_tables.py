@@ -6,7 +6,10 @@ import gzip
 import io
 import json
 import lzma
+import re
+import subprocess
 import sys
+import zipfile
 
 import pandas as pd
 import polars as pl
@@ -149,6 +152,7 @@ def test_a_doubt_is_named_with_the_option_that_settles_it(write, content, messag
         ("t,tag\na,x\n", 'Did you mean "tag"'),
         ("id,tags\n1,a\n2,b\n", "no column is left"),
         (b"PAR1" + bytes(30), "Parquet file is damaged"),
+        (b"PARE" + bytes(30), "encrypted Parquet"),
         (b"PK\x03\x04" + bytes(30), "damaged"),
     ],
 )
@@ -198,7 +202,7 @@ def test_merged_error_and_escaped_cells_of_a_workbook(write):
     rows = [
         ["Report"],
         ["t", "n", "a", "b"],
-        ["one_x000D_\ntwo", 1.5, 1, 0],
+        ["one_x000D_\ntwo_x000d_", 1.5, 1, 0],
         ["x", 2.5, None, "#REF!"],
         ["y", "#N/A", 0],
     ]
@@ -221,3 +225,46 @@ def test_a_first_row_with_a_bad_number_is_no_row_of_units(write):
     rows = [HEADER, [*ROWS[0][:4], "oops", ROWS[0][5]], *ROWS[1:]]
     with pytest.raises(InputError, match='line 2, column "amount"'):
         fitted(write(delimited(rows)))
+
+
+@pytest.mark.parametrize(
+    ("plain", "other", "message"),
+    [
+        (
+            "schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006",
+            r"purl.oclc.org/ooxml/\1",
+            "Strict Open XML",
+        ),
+        (r"workbook\.xml", "workbook.bin", "binary workbook"),
+    ],
+)
+def test_another_variant_of_workbook_is_named(write, plain, other, message):
+    path = write("", "t.xlsx")
+    with zipfile.ZipFile(io.BytesIO(workbook(data=[HEADER, *ROWS]))) as given, zipfile.ZipFile(path, "w") as changed:
+        for name in given.namelist():
+            changed.writestr(re.sub(plain, other, name), re.sub(plain, other, given.read(name).decode()))
+    with pytest.raises(InputError, match=message):
+        read_training(path, "tags")
+
+
+@pytest.mark.parametrize(
+    ("number", "dtype"),
+    [(253402300799 * 10**6, pl.Datetime("us", "Asia/Tokyo")), (2**31 - 1, pl.Date), (-800_000, pl.Date)],
+    ids=["the end of 9999 in UTC", "infinity in PostgreSQL", "before the year 1"],
+)
+def test_a_time_that_parquet_holds_and_python_cannot_is_named(write, number, dtype):
+    path = write("", "t.parquet")
+    pl.DataFrame({"until": pl.Series([0, number]).cast(dtype), "tags": ["a", "b"]}).write_parquet(path)
+    with pytest.raises(InputError, match=r't\.parquet, column "until": a time is outside'):
+        read_training(path, "tags")
+
+
+def test_a_long_cell_is_read_and_the_callers_limit_on_cells_stays_as_it_was(write):
+    path = write(f'text,tags\n"{"long, " * 50_000}",a\nshort,b\n')
+    program = f"""
+import csv
+csv.field_size_limit(10)
+from labelcost.features.reading import read_training
+print(len(read_training({str(path)!r}, "tags").values["text"][0]), csv.field_size_limit())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"299999", b"10"]

@@ -22,6 +22,7 @@ _BY_SUFFIX = {
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as a plain .xlsx or as CSV",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first; .gz, .bz2 and .xz are read as they are",
+    b"PARE": "an encrypted Parquet file. Save it without encryption",
     b"%PDF": "a PDF file. Export the table as CSV or .xlsx",
 }
 _LIBSVM_ROW = re.compile(r"(?:[-+\d., ]*[ \t])?\d+:[-+.\deE]+(?:\s|$)")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labelcost.errors import InputError
 from labelcost.io.cells import Cells
 from labelcost.io.nested import flattened
 from labelcost.io.table import FRAME, Chunk, Table, checked_names, chunk_rows
@@ -28,7 +29,7 @@ def open_pandas(frame: Any, expected: Sequence[str]) -> Table:
 
 def open_polars(frame: Any, expected: Sequence[str]) -> Table:
     frame = unnested(frame.lazy(), expected).collect()
-    return polars_table(FRAME, frame.schema, polars_chunks(frame, 0))
+    return polars_table(FRAME, frame.schema, polars_chunks(frame, 0, FRAME))
 
 
 def unnested(lazy: Any, whole: Sequence[str]) -> Any:
@@ -58,19 +59,29 @@ def _table(name: str, names: list[str], categorical: list[bool], chunks: Iterato
     return Table(name, names, chunks, categoricals=frozenset(compress(names, categorical)))
 
 
-def polars_chunks(frame: Any, rows_before: int) -> Iterator[Chunk]:
+def polars_chunks(frame: Any, rows_before: int, name: str) -> Iterator[Chunk]:
     size = chunk_rows(frame.width)
     for start in range(0, frame.height, size):
         part = frame.slice(start, size)
-        yield Chunk([_polars_cells(each) for each in part], np.arange(part.height) + rows_before + start + 1)
+        yield Chunk([_polars_cells(each, name) for each in part], np.arange(part.height) + rows_before + start + 1)
 
 
-def _polars_cells(series: Any) -> Cells:
+def _polars_cells(series: Any, source: str) -> Cells:
+    from polars.exceptions import PanicException
+
     fits_numpy = series.dtype.is_float() or (series.dtype.is_integer() and "128" not in str(series.dtype))
     if fits_numpy and not series.null_count():
         return series.to_numpy()
     inner = getattr(series.dtype, "inner", None)
-    return list(series.to_numpy()) if inner is not None and inner.is_float() else series.to_list()
+    if inner is not None and inner.is_float():
+        return list(series.to_numpy())
+    try:
+        return series.to_list()
+    except (OverflowError, ValueError, RuntimeError, PanicException) as error:  # Arrow's times reach further.
+        raise InputError(
+            f'{source}, column "{series.name}": a time is outside the years 1 to 9999, or in an unknown zone '
+            f"({error}). Make such cells null, or save the column as text."
+        ) from None
 
 
 def _pandas_fields(name: str, series: Any, whole: Sequence[str]) -> list[tuple[str, Any]]:

@@ -22,6 +22,7 @@ def open_parquet(path: PathLike, expected: Sequence[str]) -> Table:
     import polars
 
     # polars has no other switch for a zone that is a plain offset, such as +05:30, which it otherwise panics at.
+    # Its own threads read the variable at each chunk, so it cannot be set for one call alone.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     with open(path, "rb") as head:
         unpacked = None if head.read(4) == b"PAR1" else b"".join(byte_chunks(path))
@@ -34,7 +35,7 @@ def open_parquet(path: PathLike, expected: Sequence[str]) -> Table:
         for start in range(0, n_rows, size):
             with _parquet_errors(path):
                 part = lazy.slice(start, size).collect()
-            yield from polars_chunks(part, start)
+            yield from polars_chunks(part, start, str(path))
 
     with _parquet_errors(path), opened() as file, opened() as footer:
         lazy, metadata = unnested(polars.scan_parquet(file), expected), polars.read_parquet_metadata(footer)
@@ -66,4 +67,6 @@ def _parquet_errors(path: PathLike) -> Iterator[None]:
         yield
     except (PolarsError, PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"cannot read {path}: the Parquet file is damaged or cut short ({reason}).") from None
+        raise InputError(
+            f"cannot read {path}: the Parquet file is damaged, is cut short or holds what polars cannot ({reason})."
+        ) from None

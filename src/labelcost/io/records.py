@@ -1,8 +1,8 @@
 """Lines of delimited text to rows of cells, by the csv module."""
 
-import csv
 import re
 from collections.abc import Iterator
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -16,8 +16,19 @@ _QUOTING: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"})
 _STRAY = "A quote that would swallow whole rows is read as plain text."
 
 
+def _own_csv() -> Any:
+    """A second instance of the module behind `csv`, so that the caller's limit on a cell's size stays as it is."""
+    spec: Any = find_spec("_csv")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(limits.MAX_LINE_BYTES)
+    return module
+
+
+csv = _own_csv()
+
+
 def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: list[str]) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))  # It is process-wide, so never lowered.
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": separator != " "}
     width = 0
     while first := next(lines, None):

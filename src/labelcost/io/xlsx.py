@@ -21,7 +21,7 @@ from labelcost.io.table import Table
 
 _EXCEL_ROWS = 2**20
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
-_ESCAPED = re.compile("_x00([01][0-9A-F])_")  # How Excel writes a control character, such as a carriage return.
+_ESCAPED = re.compile("_x00([01][0-9A-Fa-f])_")  # How Excel writes a control character, such as a carriage return.
 _UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -31,6 +31,8 @@ def open_xlsx(path: PathLike, options: ReadOptions, expected: Sequence[str]) -> 
     openpyxl = import_extra("openpyxl", "xlsx", f"Reading {path}")
     with _workbook_errors(path):
         sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True, keep_links=False).worksheets
+    if not sheets:  # openpyxl finds none in the strict variant of the format.
+        raise InputError(f'{path} has no sheet that can be read. If it is "Strict Open XML", save it as a plain .xlsx.')
     sheet = _chosen(sheets, path, options, expected)
     table = grid_table(
         _unmerged(_rows(sheet, path), _merged_ranges(sheet, path)), str(path), "row", options, expected, []
@@ -63,6 +65,8 @@ def _check_archive(raw: io.BytesIO, path: PathLike) -> None:
         raise InputError(f"{path} unpacks to more than {limits.MAX_WORKBOOK_BYTES:,} bytes, the limit. Save it as CSV.")
     if "manifest.json" in members:
         raise InputError(f"{path} is a model file, not data. The model comes first: labelcost predict MODEL DATA.")
+    if "xl/workbook.bin" in members:
+        raise InputError(f"{path} is a binary workbook (.xlsb). Save it as .xlsx or as CSV.")
     if not any(member.startswith("xl/") for member in members):
         raise InputError(f"{path} is a zip archive but no Excel workbook. Unpack it, or save it as .xlsx or CSV.")
 
@@ -145,5 +149,7 @@ def _workbook_errors(path: PathLike) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions, never about cells.
             yield
+    except MemoryError:
+        raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file.
         raise InputError(f"cannot read {path}: the workbook is damaged or cut short ({error}).") from None
