@@ -93,3 +93,12 @@ def test_the_runtime_is_told_to_send_no_telemetry_before_it_is_loaded(tmp_path, 
     )
     Repository.open(tmp_path)
     assert switches["onnxruntime"] == "1"
+
+
+def test_a_network_is_not_blamed_when_memory_runs_out():
+    network = tiny.text_network()
+    network.graph.initializer.append(numpy_helper.from_array(np.array([2**25, 2**25, 1, 1, 1]), "huge"))
+    network.graph.node[1].input[0] = "spread"
+    network.graph.node.insert(1, helper.make_node("Expand", ["rows", "huge"], ["spread"]))
+    with pytest.raises(MemoryError):
+        Graph.of(network).run(IDS)

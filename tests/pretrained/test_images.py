@@ -81,3 +81,28 @@ def test_pixels_are_scaled_as_the_model_says_and_no_photo_is_zeros(tmp_path):
     expected = np.maximum((np.array([1, 0.6, 0]) - 0.5) / 0.25, 0) + 0.1
     vectors = in_order(model.embed(["", *[path] * 10], 2))
     assert not vectors[0].any() and vectors[10] == pytest.approx(expected / np.linalg.norm(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_damaged_exif_does_not_spoil_a_sound_picture(tmp_path, suffix):
+    lying = np.zeros((32, 64, 3), np.uint8)
+    lying[:, :32] = 255
+    turn, text_for_resolution = struct.pack("<HHII", 0x0112, 3, 1, 6), struct.pack("<HHI4s", 0x011A, 2, 3, b"ab")
+    odd = b"II*\0" + struct.pack("<IH", 8, 2) + turn + text_for_resolution + bytes(4)
+    turned, plain = (
+        read_pixels(saved(tmp_path / f"a.{suffix}", Image.fromarray(lying), exif=b"Exif\0\0" + exif), 8, 8)
+        for exif in (odd, b"no EXIF at all")
+    )
+    assert turned[:3].min() > 240 and turned[5:].max() < 15 and plain[:, :3].min() > 240
+
+
+def test_a_gap_in_a_picture_of_floats_does_not_darken_the_rest(tmp_path):
+    path = saved(tmp_path / "a.tif", Image.fromarray(np.float32([[0.4, np.nan], [0.4, 0.4]])))
+    assert read_pixels(path, 2, 2)[..., 0].tolist() == [[102, 0], [102, 102]]
+
+
+def test_a_sound_picture_is_not_called_damaged_when_memory_runs_out(tmp_path, monkeypatch):
+    path = saved(tmp_path / "a.png", Image.new("RGB", (9, 9)))
+    monkeypatch.setattr(ImageFile.ImageFile, "load", lambda _: bytes(2**60))
+    with pytest.raises(MemoryError):
+        read_pixels(path, 8, 8)

@@ -1,4 +1,7 @@
+import errno
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub.constants
 import huggingface_hub.utils
@@ -61,3 +64,31 @@ def test_weights_that_cannot_be_read_say_what_would_do(tmp_path, monkeypatch, we
     monkeypatch.setitem(sys.modules, absent, None)
     with pytest.raises(lc.InputError, match=message):
         TextModel.read(Repository.open(tmp_path))
+
+
+@pytest.mark.parametrize(("status", "message"), [(401, "set HF_TOKEN"), (429, "too many"), (503, "cannot download")])
+def test_what_the_hub_answers_is_explained(tmp_path, monkeypatch, status, message):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+    real = huggingface_hub.snapshot_download
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        here = {"endpoint": f"http://127.0.0.1:{server.server_port}", "cache_dir": tmp_path, "token": False}
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)  # It asks the real hub.
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **named: real(name, **named, **here))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(lc.InputError, match=message):
+            Repository.open("someone/model")
+        server.shutdown()
+
+
+def test_a_full_disk_is_not_blamed_on_the_network(monkeypatch):
+    def download(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(OSError, match=r"No space left.*HF_HOME"):
+        Repository.open("someone/model")

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
@@ -6,6 +8,7 @@ import labelcost as lc
 from labelcost.pretrained.pooling import LabelHead
 from labelcost.pretrained.repository import Repository
 from labelcost.pretrained.text_model import TextModel, as_words, in_order
+from labelcost.pretrained.tokens import Tokens
 from tests.pretrained import tiny
 
 STATES = tiny.states_of(["[CLS]", "the", "apple", "and", "wolf", "[SEP]"])
@@ -122,3 +125,17 @@ def test_a_text_is_most_like_the_name_of_its_topic(tmp_path):
 def test_a_model_that_cannot_be_followed_is_refused(tmp_path, settings, message):
     with pytest.raises(lc.InputError, match=message):
         read(tmp_path, **settings)
+
+
+def tokens_of(**model):
+    return Tokens(np.frombuffer(json.dumps({"version": "1.0", "model": model}).encode(), np.uint8), 99, 99)
+
+
+def test_a_tokenizer_that_was_saved_with_dropout_cuts_a_text_in_one_way():
+    tokens = tokens_of(type="BPE", vocab={"a": 0, "b": 1, "ab": 2}, merges=["a b"], dropout=0.5)
+    assert tokens.numbers("ab" * 40) == [2] * 40
+
+
+def test_a_tokenizer_with_no_token_for_unknown_words_is_named():
+    with pytest.raises(lc.InputError, match="the encoder's tokenizer"):
+        tokens_of(type="WordLevel", vocab={"a": 0}, unk_token="[UNK]").numbers("b")

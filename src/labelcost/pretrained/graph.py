@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -107,7 +108,7 @@ class Graph(Part, kind="pretrained.graph"):
         except InputError:
             raise
         except Exception as error:  # These libraries' errors have no closer base in common.
-            raise InputError(f"the encoder's network cannot be loaded: {one_line(error)}") from None
+            raise blamed("the encoder's network cannot be loaded", error) from None
 
     def run(self, offered: Mapping[str, Array]) -> Array:
         """The output, given those of the `offered` inputs that the network takes."""
@@ -118,7 +119,7 @@ class Graph(Part, kind="pretrained.graph"):
         try:
             output = np.asarray(self.session.run(None, feed)[0], np.float32)
         except Exception as error:
-            raise InputError(f"the encoder's network failed: {one_line(error)}") from None
+            raise blamed("the encoder's network failed", error) from None
         if not np.isfinite(output).all():
             raise InputError("the encoder's network gives NaN or infinity, so its weights are damaged.")
         return output
@@ -133,6 +134,13 @@ def needed(module: str) -> Any:
 
 def one_line(error: BaseException) -> str:
     return " ".join(str(error).split())[:300]
+
+
+def blamed(what: str, error: Exception) -> Exception:
+    """A library's error as bad input, unless memory ran out, which ONNX Runtime says only in words."""
+    if isinstance(error, MemoryError) or re.search("bad.alloc|Failed to allocate", str(error)):
+        return MemoryError(f"{what}: {one_line(error)}")
+    return InputError(f"{what}: {one_line(error)}")
 
 
 def require_arithmetic(graph: Any) -> None:

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader, BytesIO
 from typing import Any
 
@@ -17,6 +18,7 @@ from labelcost.pretrained.graph import needed
 
 MOST_PIXELS = 89_000_000  # Above nearly any camera, and just below where Pillow begins to warn.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")  # Some of Pillow's others start programs.
+_ODD_EXIF = (SyntaxError, TypeError, ValueError, AttributeError, struct.error)
 
 
 def read_pixels(path: str, height: int, width: int) -> Array:
@@ -24,12 +26,14 @@ def read_pixels(path: str, height: int, width: int) -> Array:
     pillow, operations = needed("PIL.Image"), needed("PIL.ImageOps")
     with _picture(path) as picture:
         picture.draft(None, (2 * max(height, width),) * 2)  # A JPEG decodes much faster at a fraction of its size.
-        upright = operations.exif_transpose(picture)
-        if upright.mode.startswith(("I", "F")):
-            upright = pillow.fromarray(_eight_bits(np.asarray(upright)))
-        if upright.has_transparency_data:
-            upright = pillow.alpha_composite(pillow.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-        return np.asarray(upright.convert("RGB").resize((width, height), pillow.Resampling.BICUBIC))
+        picture.load()
+        with suppress(*_ODD_EXIF):  # Pillow turns the picture first, and then writes its EXIF anew.
+            operations.exif_transpose(picture, in_place=True)
+        if picture.mode.startswith(("I", "F")):
+            picture = pillow.fromarray(_eight_bits(np.asarray(picture)))
+        if picture.has_transparency_data:
+            picture = pillow.alpha_composite(pillow.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        return np.asarray(picture.convert("RGB").resize((width, height), pillow.Resampling.BICUBIC))
 
 
 def image_key(path: str) -> bytes:
@@ -50,7 +54,7 @@ def _picture(path: str) -> Iterator[Any]:
             if picture.width * picture.height > MOST_PIXELS:
                 raise too_large
             yield picture
-        except InputError:
+        except (InputError, MemoryError):
             raise
         except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
             raise too_large from None
@@ -73,5 +77,6 @@ def _opened(path: str) -> BufferedReader | BytesIO:
 
 def _eight_bits(grey: Array) -> Array:
     """Pillow would clip deep greys at 255, which leaves them white."""
-    white = 1 if grey.dtype.kind == "f" and grey.max() <= 1 else 65535 if grey.itemsize == 2 else max(grey.max(), 255)
+    most = np.max(grey, where=np.isfinite(grey), initial=0)
+    white = 1 if grey.dtype.kind == "f" and most <= 1 else 65535 if grey.itemsize == 2 else max(most, 255)
     return np.clip(np.nan_to_num(grey / white * 255) + 0.5, 0, 255).astype(np.uint8)

@@ -1,5 +1,6 @@
 """A model's files, in a folder or from the Hugging Face hub. Neither code nor pickled weights are ever fetched."""
 
+import errno
 import json
 import os
 import shutil
@@ -16,6 +17,7 @@ from labelcost.pretrained.graph import Graph, messages_in, needed, one_line
 
 _SETTINGS = ["*.json", "*_Dense/model.safetensors", "vocab.txt", "merges.txt"]
 _SAFETENSORS = ["model.safetensors", "model-*-of-*.safetensors"]
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,16 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
     try:
         return Path(hub.snapshot_download(name, allow_patterns=patterns, revision=revision))
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
-        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
-        refused = any(getattr(answer, "status_code", None) in (401, 403, 404) for answer in answers)
-        if refused or isinstance(error, errors.HFValidationError):
+        if isinstance(error, OSError) and error.errno in _OF_THE_DISK:
+            cause = f'{error.strerror}, so the encoder "{name}" is not downloaded. Set HF_HOME to another folder.'
+            raise OSError(error.errno, cause, hub.constants.HF_HUB_CACHE) from None
+        statuses = {getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)}
+        if 429 in statuses:
+            raise InputError(
+                f'cannot download the encoder "{name}": Hugging Face has had too many requests from here. '
+                "Wait some minutes, or set HF_TOKEN for a higher limit."
+            ) from None
+        if statuses & {401, 403, 404} or isinstance(error, errors.HFValidationError):
             raise InputError(
                 f'the encoder "{name}" is neither a folder nor a model that Hugging Face offers. Check the name, '
                 "which is OWNER/MODEL. For a private or gated model, set HF_TOKEN."
@@ -109,5 +118,7 @@ def _read_onnx(path: Path) -> Any:
                     shutil.copy(data, folder)
                 onnx.load_external_data_for_model(model, folder)
     except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) in _OF_THE_DISK:
+            raise
         raise InputError(f"it is not a whole ONNX model ({one_line(error)}).") from None
     return model

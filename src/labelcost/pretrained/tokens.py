@@ -14,7 +14,7 @@ from labelcost.arrays import Array
 from labelcost.errors import InputError, import_extra
 from labelcost.parts import Part
 from labelcost.pretrained.conversion import quiet_libraries
-from labelcost.pretrained.graph import needed, one_line
+from labelcost.pretrained.graph import blamed, needed, one_line
 from labelcost.pretrained.repository import Repository
 
 Windows: TypeAlias = list[list[int]]
@@ -56,9 +56,9 @@ class Tokens(Part, kind="pretrained.tokens"):
     @cached_property
     def frame(self) -> tuple[list[int], list[int]]:
         """The tokens before and after each window's own."""
-        framed, own = (self._tokenizer.encode("a", add_special_tokens=special).ids for special in (True, False))
+        framed, own = (self._encoded("a", special) for special in (True, False))
         start = next((place for place in range(len(framed)) if framed[place : place + len(own)] == own), 0)
-        prefix = self._tokenizer.encode(self.prefix.rstrip(" "), add_special_tokens=False).ids
+        prefix = self._encoded(self.prefix.rstrip(" "))
         before, after = framed[:start] + prefix, framed[start + len(own) :]
         self.require(len(before) + len(after) < self.window, "its prefix leaves no room for the text")
         return before, after
@@ -67,7 +67,7 @@ class Tokens(Part, kind="pretrained.tokens"):
         """Without the frame, and not yet cut at `most`."""
         text = text.strip()[: self.most * _CHARACTERS_TO_A_TOKEN].encode(errors="replace").decode()
         text = " " * self.prefix.endswith(" ") + (text.lower() if self.lowers else text)
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+        return self._encoded(text)
 
     def windows(self, numbers: Sequence[int]) -> Windows:
         (before, after), kept = self.frame, list(numbers[: self.most])
@@ -84,16 +84,25 @@ class Tokens(Part, kind="pretrained.tokens"):
             )
         return None
 
+    def _encoded(self, text: str, special: bool = False) -> list[int]:
+        tokenizer = self._tokenizer
+        try:
+            return tokenizer.encode(text, add_special_tokens=special).ids
+        except Exception as error:  # A vocabulary with no token for unknown words loads, and fails only here.
+            raise blamed(f"the encoder's tokenizer fails on {text!r:.60}", error) from None
+
     @cached_property
     def _tokenizer(self) -> Any:
         tokenizers = needed("tokenizers")
         try:
             settings = json.loads(self.definition.tobytes()) | {"padding": None, "truncation": None}
+            if settings["model"].get("dropout"):  # It would cut a word differently each time.
+                settings["model"]["dropout"] = None
             tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
             # tokenizers 1.0 must compile it. Older releases cannot, and transformers still requires those.
             return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # The library raises plain exceptions.
-            raise InputError(f"the encoder's tokenizer cannot be loaded: {one_line(error)}") from None
+            raise blamed("the encoder's tokenizer cannot be loaded", error) from None
 
 
 def _definition(repository: Repository) -> bytes:
