@@ -11,7 +11,9 @@ import labelcost as lc
 from labelcost.serving import answering, limits
 from labelcost.serving.answering import answer, answer_all
 from labelcost.serving.loading import warm
+from tests.catalogue import titles
 from tests.serving.calls import ROWS, ask, encoded, loaded, predicted
+from tests.synthetic import quick
 
 STORED = Path(__file__).parents[1] / "store"
 ROW = ROWS[0]
@@ -26,6 +28,7 @@ OTHER_COSTS = "miss = 4\n[labels.fraud]\nmiss = 90\n[rules]\nat_most = 2\nnever 
             {"probabilities": True, "expected_cost": True, "runner_up": True},
             "--probabilities --expected-cost --runner-up",
         ),
+        ({"top": 3}, "--top 3"),
         ({"explain": True, "cost": None}, "--explain"),
         ({"cost": "9*fn+fp", "expected_cost": True}, "--cost 9*fn+fp --expected-cost"),
         ({"missing": ["chat"], "probabilities": True}, "--missing chat --probabilities"),
@@ -36,6 +39,23 @@ def test_a_prediction_is_a_line_of_predict(pipeline, folder, options, flags):
     assert status == 200 and body["predictions"] == predicted(
         folder / "first.lcm", folder / "new.jsonl", *flags.split()
     )
+
+
+@pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
+@pytest.mark.parametrize(("method", "n_labels"), [("plt", 600), ("auto", 12), ("cft", 12)])
+def test_label_trees_and_hierarchies_are_served_as_predict_answers(tmp_path, write, method, n_labels):
+    links = [{"label": f"s{k}", "parent": f"shelf{k % 10}"} for k in range(n_labels)]
+    tagger = lc.Tagger(estimator=quick(method)).fit(titles(n_labels + 200, n_labels), "tags", hierarchy=links)
+    lc.save(tagger, model := tmp_path / "model.lcm")
+    rows, (pipeline, _) = titles(5, n_labels, seed=1), loaded(model)
+    data = write("".join(json.dumps(row) + "\n" for row in rows), "new.jsonl")
+    warm(pipeline)
+    every = dict.fromkeys(["probabilities", "expected_cost", "runner_up", "explain"], True) | {"top": 4, "cost": "f1 + fn"}
+    flags = ["--probabilities", "--expected-cost", "--runner-up", "--explain", "--top", 4, "--cost", "f1 + fn"]
+    for options, own in [({}, []), (every, flags)][: 1 + pipeline.predictor.has_probabilities]:
+        assert ask(pipeline, {"rows": rows} | options)[1]["predictions"] == predicted(model, data, *own)
+    usual, under_a_ban = (ask(pipeline, {"rows": rows, "banned": b})[1]["predictions"][0] for b in ([], ["shelf0"]))
+    assert "shelf0" in usual["labels"] and not {"s0", "shelf0"} & set(under_a_ban["labels"])
 
 
 def test_a_cost_files_content_decides_as_the_file_does(pipeline, folder, write):

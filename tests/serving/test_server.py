@@ -1,11 +1,14 @@
+import http.client
 import json
 import os
 import shutil
 import signal
 import socket
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
@@ -102,6 +105,31 @@ def test_a_new_file_takes_over_a_stuck_worker_is_replaced_and_sigterm_finishes_t
             connection.send(body[9:])
             assert json.loads(connection.getresponse().read()) == new
         assert served.process.wait(60) == 0 and "Traceback" not in served.log
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_it_serves_with_a_full_disk_under_its_log_and_few_files_allowed_until_ctrl_c(folder, tmp_path):
+    model = shutil.copy(folder / "first.lcm", tmp_path / "model.lcm")
+    with open("/dev/full", "w") as full, ExitStack() as stack:
+        command = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", sys.executable, "-m", "labelcost", "serve", model]
+        process = stack.enter_context(psutil.Popen([*command, "--port", "0"], stdout=full, stderr=full))
+        stack.callback(lambda: process.poll() is None and process.kill())
+        until(lambda: process.net_connections())
+        address = tuple(process.net_connections()[0].laddr)
+
+        def described():
+            with closing(http.client.HTTPConnection(*address, timeout=120)) as connection:
+                connection.request("GET", "/model")
+                return json.load(connection.getresponse())
+
+        first = described()["sha256"]
+        for _ in range(100):
+            stack.enter_context(socket.create_connection(address))
+        os.replace(shutil.copy(folder / "second.lcm", tmp_path / "draft"), model)
+        until(lambda: (now := described())["sha256"] != first or now["refused"])
+        assert not described()["refused"]
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
 
 
 def is_refused(port):

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import click
 
 from labelcost.cli import options
@@ -34,4 +36,10 @@ def serve(model: str, host: str, port: int, workers: int, cost: str | None, time
     from labelcost.serving import server
 
     check_exists(model)
-    server.serve(model, None if cost is None else get_cost(cost), host, port, workers, timeout, note)
+    server.serve(model, None if cost is None else get_cost(cost), host, port, workers, timeout, _log)
+
+
+def _log(message: str) -> None:
+    """A full disk under the log must not end the service."""
+    with suppress(OSError):
+        note(message)

@@ -1,8 +1,10 @@
-"""Two things that uvicorn leaves undone: a limit on headers, and letting a refused client finish sending."""
+"""What uvicorn leaves undone: limits on a connection, declining HTTP/2, and letting a refused client finish sending."""
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
+import httptools
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -12,15 +14,31 @@ _QUIET_SECONDS = 1.0
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """httptools serves twice as many small requests as h11, but keeps headers of any size."""
+    """httptools serves twice as many small requests as h11, but keeps headers and pipelined requests without end.
+
+    uvicorn's only timer runs from a response to the next byte, so a silent client would keep its place for ever.
+    """
 
     _n_kept = 0  # Bytes since the last piece of a body or the end of a request.
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.parser = _Parser(self)
+        self._timer = self.loop.call_later(limits.PATIENCE, self._end_if_idle, True, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._n_kept += len(data)
         super().data_received(data)
-        if self._n_kept > limits.HEADER_CHARACTERS:
+        if self._n_kept > limits.HEADER_CHARACTERS or len(self.pipeline) > limits.SENT_AHEAD:
             self.transport.abort()
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._n_kept = 0
@@ -28,7 +46,35 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._n_kept = 0
-        super().on_message_complete()
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+
+    def _end_if_idle(self, was_idle: bool, earlier: Any) -> None:
+        is_idle = self.cycle is None or self.cycle.response_complete or self.transport.is_closing()
+        if is_idle and was_idle and self.cycle is earlier:
+            self.transport.abort()
+        else:
+            self._timer = self.loop.call_later(limits.PATIENCE, self._end_if_idle, is_idle, self.cycle)
+
+
+class _Parser(httptools.HttpRequestParser):
+    """Some clients offer HTTP/2 with every request, and httptools then skips the body. It is read without the offer."""
+
+    def __init__(self, protocol: Any) -> None:
+        super().__init__(protocol)
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
+        self._protocol = protocol
+
+    def feed_data(self, data: Any) -> None:
+        while True:
+            try:
+                return super().feed_data(data)
+            except httptools.HttpParserUpgrade as offer:
+                if (method := self.get_method()) == b"CONNECT":
+                    raise httptools.HttpParserError("this is no proxy") from None
+                start = b"%s %s HTTP/%s" % (method, self._protocol.url, self.get_http_version().encode())
+                headers = (b"%s: %s" % pair for pair in self._protocol.headers if pair[0] != b"upgrade")
+                data = b"\r\n".join([start, *headers, b"", data[offer.args[0] :]])
 
 
 def lingering(app: ASGIApp) -> ASGIApp:

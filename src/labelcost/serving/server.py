@@ -5,6 +5,7 @@ import ipaddress
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from labelcost.serving.connections import BoundedProtocol, lingering
 from labelcost.serving.service import Service
 
 TOKEN_VARIABLE = "LABELCOST_TOKEN"
+_OTHER_FILES = 256
 _SETTINGS: dict[str, Any] = {
     "http": BoundedProtocol,
     "ws": "none",
@@ -36,6 +38,7 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C. Clients that connect before the model is warm wait for it."""
     token = _token()
+    _allow_files(limits.CONNECTIONS + _OTHER_FILES + 4 * workers)
     prometheus_client.disable_created_metrics()
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
@@ -78,6 +81,16 @@ def _token() -> bytes | None:
     if (token := os.environ.get(TOKEN_VARIABLE)) is not None and not token.strip():
         raise InputError(f"{TOKEN_VARIABLE} is set, but empty. Give it the token, or unset it to require none.")
     return None if token is None else os.fsencode(token.strip())
+
+
+def _allow_files(wanted: int) -> None:
+    """The usual limit is 1,024, or 256, at which connections would leave none to open a new model with."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 def _listener(host: str, port: int) -> socket.socket:
