@@ -28,7 +28,7 @@ def open_arff(
     """With no `labels`, and unless `only_those` are wanted, Clus's attribute, Mulan's XML or MEKA's -C names them."""
     relation, attributes, data_line = read_header(numbered_lines(path, encoding), str(path))
     names = [attribute.name for attribute in attributes]
-    labels, classes = _labels_among(attributes, path, relation, labels, only_those)
+    labels, classes = _labels_among(attributes, path, relation, labels, expected if only_those else None)
     labelled = [] if labels is None else label_columns(labels, names, str(path))
     meanings = [] if classes else [_meanings(attributes[column], path) for column in labelled]
     declared_classes = {name for name, _ in class_links(classes, path, encoding)} if classes else set()
@@ -58,15 +58,17 @@ def open_arff(
 def labels_of(path: PathLike, encoding: str | None, labels: LabelSpec) -> tuple[LabelSpec, Attribute | None]:
     """Where the labels are, and their attribute if it is a hierarchical one."""
     relation, attributes, _ = read_header(numbered_lines(path, encoding), str(path))
-    return _labels_among(attributes, path, relation, labels, False)
+    return _labels_among(attributes, path, relation, labels, None)
 
 
 def _labels_among(
-    attributes: list[Attribute], path: PathLike, relation: str, labels: LabelSpec, only_those: bool
+    attributes: list[Attribute], path: PathLike, relation: str, labels: LabelSpec, wanted: Sequence[str] | None
 ) -> tuple[LabelSpec, Attribute | None]:
     hierarchical = [each for each in attributes if each.kind == "string" and each.values]
-    if labels is None and not only_those:
-        labels = [hierarchical[0].name] if len(hierarchical) == 1 else _declared_labels(path, relation)
+    if labels is None and len(hierarchical) == 1 and (wanted is None or hierarchical[0].name in wanted):
+        labels = [hierarchical[0].name]
+    elif labels is None and wanted is None:
+        labels = _declared_labels(path, relation)
     found = label_columns(labels, [each.name for each in attributes], str(path)) if hierarchical and labels else []
     return labels, attributes[found[0]] if len(found) == 1 and attributes[found[0]] in hierarchical else None
 

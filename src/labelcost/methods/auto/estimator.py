@@ -81,9 +81,9 @@ class AutoClassifier(DistributionEstimator):
         (n_rows, n_labels), is_sparse = Y.shape, sparse.issparse(X) and X.nnz < _RARE * X.shape[0] * X.shape[1]
         if n_labels < MANY_LABELS or known is not None:  # The trees would leave out every row with a gap.
             return not fits_densely(n_rows, n_labels)
-        is_plain = all(block.holds != "embedding" for block in self._provenance.blocks)
-        are_rare = Y.sum() < _RARE * n_rows * n_labels
-        return n_labels > _MOST_LABELS or n_rows * n_labels > _MOST_CELLS or bool(is_sparse and is_plain and are_rare)
+        held = {block.holds for block in self._provenance.blocks}
+        suits = (is_sparse or "words" in held) and "embedding" not in held and Y.sum() < _RARE * n_rows * n_labels
+        return n_labels > _MOST_LABELS or n_rows * n_labels > _MOST_CELLS or bool(suits)
 
     def _validates(self, task: Task) -> bool:
         return True
