@@ -4,7 +4,9 @@ import numpy as np
 
 
 def word(number):
-    return "".join("bdfgklmnprstvz"[digit % 14] + "aeiou"[digit % 5] for digit in np.unravel_index(number % 70**3, (70,) * 3))
+    return "".join(
+        "bdfgklmnprstvz"[digit % 14] + "aeiou"[digit % 5] for digit in np.unravel_index(number % 70**3, (70,) * 3)
+    )
 
 
 def titles(n_rows, n_labels, seed=0):

@@ -8,19 +8,14 @@ from labelcost.hierarchy import Hierarchy
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_closing_capping_lifting_and_multiplying_down(seed):
+def test_closing_and_lifting(seed):
     rng = np.random.default_rng(seed)
     order = rng.permutation(9)  # Parents come first in it.
     links = order[np.argwhere(np.tril(rng.random((9, 9)) < 0.25, -1))]
     hierarchy, P = Hierarchy(9, links), rng.random((6, 9)) * (rng.random((6, 9)) < 0.7)
-    capped, down, lifted = P.copy(), P.copy(), P.copy()
-    for label in order:
-        parents = links[links[:, 0] == label, 1]
-        capped[:, label] = capped[:, [label, *parents]].min(axis=1)
-        down[:, label] *= down[:, parents].min(axis=1, initial=1)
-        assert np.array_equal(hierarchy.has_parents(P > 0.3)[:, label], (P > 0.3)[:, parents].all(axis=1))
+    lifted = P.copy()
     for label in order[::-1]:
         lifted[:, label] = lifted[:, [label, *links[links[:, 1] == label, 0]]].max(axis=1)
-    assert np.array_equal(hierarchy.capped(P), capped) and np.allclose(hierarchy.multiplied_down(P), down)
+    assert np.array_equal(hierarchy.raised(P), lifted)
     assert np.array_equal(hierarchy.lifted(sparse.csr_matrix(P)).toarray(), lifted)
     assert np.array_equal(hierarchy.closed(sparse.csr_matrix(P > 0.8)).toarray(), lifted > 0.8)

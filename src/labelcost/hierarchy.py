@@ -1,6 +1,5 @@
 """Labels that have parents: a tree, or a graph with no circle."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,19 +44,12 @@ class Hierarchy(Part, kind="labels.hierarchy"):
         """The CSR `sets` with their ancestors."""
         return as_sparse(sets.astype(bool) @ self.lineage)
 
-    def capped(self, probabilities: Array) -> Array:
-        """No child is likelier than a parent."""
-        capped = probabilities.T.copy()
-        for children, parents, firsts in self._levels:
-            capped[children] = np.minimum(capped[children], np.minimum.reduceat(capped[parents], firsts))
-        return np.ascontiguousarray(capped.T)
-
-    def multiplied_down(self, given_parents: Array) -> Array:
-        """Each label's probability, from that given its parents. Several are as likely as the least of them."""
-        found = given_parents.T.copy()
-        for children, parents, firsts in self._levels:
-            found[children] *= np.minimum.reduceat(found[parents], firsts)
-        return np.ascontiguousarray(found.T)
+    def raised(self, probabilities: Array) -> Array:
+        """Each label is at least as likely as any below it. That ranks better than lowering the children does."""
+        raised = probabilities.T.copy()
+        for parents, children, firsts in self._levels:
+            raised[parents] = np.maximum(raised[parents], np.maximum.reduceat(raised[children], firsts))
+        return np.ascontiguousarray(raised.T)
 
     def lifted(self, probabilities: Matrix) -> Matrix:
         """Of CSR probabilities: each ancestor is there, and at least as likely as any label below it."""
@@ -69,20 +61,13 @@ class Hierarchy(Part, kind="labels.hierarchy"):
         first = order[np.unique((rows * self.n_labels + above.indices)[order], return_index=True)[1]]
         return sparse.csr_matrix((values[first], (rows[first], above.indices[first])), probabilities.shape)
 
-    def has_parents(self, Y: Array) -> Array:
-        """For each cell of dense labels, whether the row has all of that label's parents."""
-        return np.asarray((self.parents.astype(np.int32) @ (Y == 0).T).T == 0)
-
     @cached_property
     def _levels(self) -> list[tuple[Array, Array, Array]]:
-        """From the top: the labels of one depth, their parents end to end, and where those of each begin."""
-
-        def levels() -> Iterator[tuple[Array, Array, Array]]:
-            for depth in range(1, self.depths.max() + 1):
-                own = self.parents[children := np.flatnonzero(self.depths == depth)]
-                yield children, own.indices, own.indptr[:-1]
-
-        return list(levels())
+        """From the bottom: the parents of one depth, their children end to end, and where those of each begin."""
+        children = self.parents.T.tocsr()
+        depths = np.where(np.diff(children.indptr), self.depths, -1)
+        levels = (np.flatnonzero(depths == depth) for depth in range(depths.max(), -1, -1))
+        return [(parents, (own := children[parents]).indices, own.indptr[:-1]) for parents in levels]
 
 
 def depths_of(links: Array, n_labels: int) -> Array:

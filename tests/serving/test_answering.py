@@ -50,7 +50,10 @@ def test_label_trees_and_hierarchies_are_served_as_predict_answers(tmp_path, wri
     rows, (pipeline, _) = titles(5, n_labels, seed=1), loaded(model)
     data = write("".join(json.dumps(row) + "\n" for row in rows), "new.jsonl")
     warm(pipeline)
-    every = dict.fromkeys(["probabilities", "expected_cost", "runner_up", "explain"], True) | {"top": 4, "cost": "f1 + fn"}
+    every = dict.fromkeys(["probabilities", "expected_cost", "runner_up", "explain"], True) | {
+        "top": 4,
+        "cost": "f1 + fn",
+    }
     flags = ["--probabilities", "--expected-cost", "--runner-up", "--explain", "--top", 4, "--cost", "f1 + fn"]
     for options, own in [({}, []), (every, flags)][: 1 + pipeline.predictor.has_probabilities]:
         assert ask(pipeline, {"rows": rows} | options)[1]["predictions"] == predicted(model, data, *own)

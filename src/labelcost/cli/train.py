@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labelcost.cli import options
+from labelcost.cli.compile import head_start
 from labelcost.cli.encoders import encoder_options
 from labelcost.cli.evaluate import against_constant
 from labelcost.cli.inspect import roles_table
@@ -87,6 +88,8 @@ def train(
     estimator = _estimator(cost, seed, **method)
     if scheduler:
         _use_cluster(scheduler, method["method"])
+    else:
+        click.get_current_context().with_resource(head_start(method["method"], method["jobs"]))
     embedder = Embedder(encoder, image_encoder, fine_tune, estimator.n_jobs, estimator.verbose)
     examples = embedded_for(estimator, read_for(estimator, data, labels, ReadOptions(**reading), group, time), embedder)
     estimate = Estimate(examples, holdout, seed)

@@ -46,10 +46,11 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     lesson = _lesson(task, Views(inputs.points, view.points(inputs.X)), plan.n_folds)
     lesson = replace(lesson, shrinks=effort.shrinks)
     courses = [(replace(lesson, rows=aside.views(task.X)), plan.on(block.holds)) for block, aside in apart]
-    teams = _fit_teams([(lesson, plan.recipes), *courses])
+    courses.insert(0, (lesson, plan.recipes))
+    teams = _fit_teams([(own, [each for each in recipes if each.suits(own.rows)]) for own, recipes in courses])
     teams, stacker, probabilities = weigh(lesson, thinned(lesson, teams, n_parts) if effort.shrinks else teams, n_parts)
     if effort.shrinks:
-        teams = [_shrunk(own, team) for own, team in zip((lesson, *(own for own, _ in courses)), teams, strict=True)]
+        teams = [_shrunk(own, team) for (own, _), team in zip(courses, teams, strict=True)]
 
     asides = tuple(
         replace(aside, members=tuple(replace(one.member, name=f"{one.member.name} on {block.column}") for one in team))

@@ -118,7 +118,7 @@ class Predictor(Part, kind="models.predictor"):
         def chunk(rows: slice) -> Matrix:
             if isinstance(model, DistributionModel):
                 found = model.marginals(_rows_of(X, rows))
-                return self.hierarchy.capped(found) if self.hierarchy else found
+                return self.hierarchy.raised(found) if self.hierarchy else found
             lists: Any = self._distribution(_rows_of(X, rows), self._own_decider.cost)
             return lists.dense() if dense else lists.marginals
 
@@ -142,7 +142,7 @@ class Predictor(Part, kind="models.predictor"):
         if self.hierarchy and isinstance(found, Shortlist):
             return found.under(self.hierarchy)
         return (
-            Marginals(self.hierarchy.capped(found.marginals))
+            Marginals(self.hierarchy.raised(found.marginals))
             if self.hierarchy and isinstance(found, Marginals)
             else found
         )

@@ -6,6 +6,7 @@ imports them all, so none may import scikit-learn.
 
 from typing import NamedTuple
 
+from labelcost.methods.auto.members.angles import Angles
 from labelcost.methods.auto.members.forest import Trees
 from labelcost.methods.auto.members.given import Given
 from labelcost.methods.auto.members.kernel import Kernel
@@ -41,12 +42,13 @@ class Effort(NamedTuple):
 
 _LINEAR, _FOCUSED, _PLAIN = Linear(on_view=True), Linear(focused=True), Linear()
 _FAST = Kernel(sharpness=1, n_landmarks=600), _PLAIN
-_NORMAL = Kernel(sharpness=1), _PLAIN, Networks()
+_NORMAL = Kernel(sharpness=1), Angles(), _PLAIN, Networks()
+_OTHERS = Angles(), _LINEAR, _FOCUSED, Networks()
 
 
 def _best(*sharpnesses: float) -> tuple[Recipe, ...]:
     kernels = (Kernel(sharpness=sharpness, n_landmarks=3500) for sharpness in sharpnesses)
-    return *kernels, _LINEAR, _FOCUSED, _PLAIN, Networks(repeats=2)
+    return *kernels, Angles(n_landmarks=3500), _LINEAR, _FOCUSED, _PLAIN, Networks(repeats=2)
 
 
 EFFORTS = {
@@ -61,12 +63,12 @@ EFFORTS = {
     "normal": Effort(
         few_rows=Plan(
             n_folds=5,
-            recipes=(Kernel(sharpness=0.3), Kernel(sharpness=3), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=300)),
+            recipes=(Kernel(sharpness=0.3), Kernel(sharpness=3), *_OTHERS, Trees(n_trees=300)),
             on_embedding=_NORMAL,
         ),
         many_rows=Plan(
             n_folds=3,
-            recipes=(Kernel(sharpness=1.5), _LINEAR, _FOCUSED, Networks(), Trees(n_trees=100)),
+            recipes=(Kernel(sharpness=1.5), *_OTHERS, Trees(n_trees=100)),
             on_embedding=_NORMAL,
         ),
     ),

@@ -112,6 +112,9 @@ class Recipe:
 
     work: ClassVar[float] = 1  # Roughly its time beside the others', for the estimate of the time that is left.
 
+    def suits(self, rows: Views) -> bool:
+        return True
+
     def fit(self, lesson: Lesson) -> Fitted:
         raise NotImplementedError
 
