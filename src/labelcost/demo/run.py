@@ -27,9 +27,9 @@ def run_demo(folder: Path) -> dict[str, Any]:
     save(tagger, folder / "demo.lcm")
 
     blind, aware = results.values()
-    changed = np.flatnonzero((blind.predicted != aware.predicted).any(axis=1))
+    changed = np.flatnonzero((blind.predicted != aware.predicted).getnnz(axis=1))
     return {
-        "rows": len(aware.Y),
+        "rows": aware.Y.shape[0],
         "changed": len(changed),
         "examples": [
             {
@@ -44,7 +44,7 @@ def run_demo(folder: Path) -> dict[str, Any]:
                 "trained_for": name,
                 "misses": int((each.predicted < each.Y).sum()),
                 "false_alarms": int((each.predicted > each.Y).sum()),
-                "bill": aware.cost_of(each.predicted) * len(each.Y),
+                "bill": aware.cost_of(each.predicted) * each.Y.shape[0],
             }
             for name, each in results.items()
         ],
@@ -54,6 +54,6 @@ def run_demo(folder: Path) -> dict[str, Any]:
 def _telling_rows(changed: np.ndarray, blind: Assessment, aware: Assessment) -> list[int]:
     """Where knowing the prices saved most, and where it lost most: both are part of the bargain."""
     cost = aware.cost.of_a_row
-    saving = cost.paired(aware.Y, blind.predicted) - cost.paired(aware.Y, aware.predicted)
+    saving = cost.of_pairs(aware.Y, blind.predicted) - cost.of_pairs(aware.Y, aware.predicted)
     ranked = sorted(changed.tolist(), key=lambda row: (-saving[row], len(aware.previews[row])))
     return list(dict.fromkeys(ranked[:1] + ranked[-1:]))
