@@ -11,10 +11,14 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import labelcost as lc
+from labelcost.methods.auto.members import EFFORTS
+from labelcost.methods.auto.members.angles import Angles
+from labelcost.methods.auto.members.forest import Trees
 from labelcost.methods.table import METHODS
 from tests.synthetic import problem, quick
 
@@ -75,6 +79,30 @@ def _with_goals(folder, X, Y):
     return {"calibrate": (tagger.fit(folder / "scores.csv", "tags"), "scores.csv")}
 
 
+def _made_small(X, Y):
+    """The default, with even its small members rounded, so that its arrays come in every coding."""
+    with mock.patch("labelcost.methods.auto.training.FEW_NUMBERS", 0):
+        return {"auto-small": (quick("auto", effort="normal").fit(X[:24], Y[:24], label_names="abc"), "features.json")}
+
+
+def _with_angles(folder):
+    X, Y = problem(40, 3, n_features=10)
+    (folder / "wide.json").write_text(json.dumps(X.round(3).tolist()))
+    plan = EFFORTS["fast"].few_rows._replace(recipes=(Angles(), Trees(n_trees=3)))
+    with mock.patch.dict(EFFORTS, fast=EFFORTS["fast"]._replace(few_rows=plan)):
+        return {"auto-angles": (quick("auto").fit(X[:24], Y[:24], label_names="abc"), "wide.json")}
+
+
+def _with_a_hierarchy(folder):
+    """Label trees, which also look up the labels' names."""
+    links = [{"label": "a", "parent": "top"}, {"label": "b", "parent": "top"}]
+    tagger = lc.Tagger(estimator=quick("plt"))
+    with tempfile.TemporaryDirectory() as scratch:
+        (names := Path(scratch, "names.csv")).write_text("label,name\na,wrong bill\nb,sehr schön\nc,web\n", "utf-8")
+        tagger.fit(folder / "table.jsonl", "tags", hierarchy=links, label_names=names)
+    return {"tagger-hierarchy": (tagger, "table.jsonl")}
+
+
 def write(folder, *names):
     folder.mkdir(parents=True)
     X, Y = _write_inputs(folder)
@@ -87,11 +115,13 @@ def write(folder, *names):
             lc.Tagger(estimator=quick("br", C=3)).fit(folder / source, labels),
             source,
         )
-    models |= _with_goals(folder, X, Y)
+    models |= _with_goals(folder, X, Y) | _made_small(X, Y) | _with_angles(folder) | _with_a_hierarchy(folder)
     models = {name: models[name] for name in names or models}
     for name, (model, _) in models.items():
         lc.save(model, folder / f"{name}.lcm")
     expected = {name: answers(model, folder / source) for name, (model, source) in models.items()}
+    for unused in {path.name for path in folder.iterdir() if path.suffix != ".lcm"} - {s for _, s in models.values()}:
+        (folder / unused).unlink()
     (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
 
 

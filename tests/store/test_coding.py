@@ -13,6 +13,7 @@ from labelcost.learners.network import Network
 from labelcost.store import archive, read_part, write_part
 from labelcost.store.coding import CODINGS, _encoded, decoded, encoded
 from labelcost.store.packing import DTYPES
+from tests.store.damage import VERSION_1, Unpacked
 
 RNG = np.random.default_rng(0)
 COUNTS = RNG.integers(-2, 2, (400, 100))
@@ -48,6 +49,12 @@ def test_one_fine_number_after_many_coarse_ones_is_kept():
     array = COARSE.copy()
     array[-1, :2] = 1, 1e-9
     assert comes_back(array, *encoded(array))
+
+
+def test_the_stored_sample_has_every_coding_and_a_shared_member():
+    entries = Unpacked("auto-small", VERSION_1.with_name("version-2")).manifest["arrays"]
+    assert {entry["coding"] for entry in entries} == {None, *CODINGS}
+    assert any(entry["member"] != number for number, entry in enumerate(entries))
 
 
 def test_equal_arrays_are_stored_once(tmp_path):
