@@ -2,25 +2,33 @@ site_name: labelcost
 nav:
   - index.md
   - tutorial.md
-  - costs.md
-  - decisions.md
-  - data.md
-  - encoders.md
-  - choosing.md
-  - methods.md
-  - compare.md
-  - results.md
-  - papers.md
-  - speed.md
-  - commands.md
-  - api.md
-  - formats.md
-  - architecture.md
+  - Say what matters: [costs.md, decisions.md]
+  - Train: [data.md, encoders.md, many-labels.md, choosing.md]
+  - Run in production: [serving.md, model-size.md]
+  - Compare: [compare.md, results.md, papers.md, speed.md]
+  - Look up: [commands.md, api.md, methods.md, formats.md, architecture.md]
 theme:
   name: readthedocs
   highlightjs: false
 markdown_extensions:
   - tables
   - attr_list
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            filters: ["^(fit|predict|predict_proba|decide|evaluate|score|paired|pairwise|mean|bind|split)$"]
+            heading_level: 3
+            members_order: source
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 validation:
   anchors: warn

@@ -62,3 +62,8 @@ def test_a_public_name_documents_its_parameters_with_an_example_that_runs(name, 
             r"\w+", " ".join(line.partition(":")[0] for line in section.splitlines() if line[:1] != " ")
         )
         assert set(inspect.signature(thing).parameters) <= set(listed)
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"^::: labelcost\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(lc.__all__)

@@ -87,7 +87,7 @@ def test_a_taxonomy_may_be_larger_than_the_data(write):
 
 def test_a_table_of_names_leaves_the_labels_as_they_are(write):
     examples = read(
-        write(TAGS), "tags", label_names=write('label;name\nREFUND;"money; back"\nparcel;a box\n', "names.csv")
+        write(TAGS), "tags", label_names=write('name;label\n"money; back";REFUND\na box;parcel\n', "names.csv")
     )
     assert examples.label_names == ["billing", "parcel", "refund"]
     assert examples.titles == ["billing", "a box", "money; back"] and '"billing"' in examples.notes[-1]

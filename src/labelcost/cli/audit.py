@@ -5,9 +5,10 @@ import click
 from labelcost.cli import options
 from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.predict import lines_option, output_option, report_written
+from labelcost.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned, short_help="List the rows whose labels are most likely wrong.")
 @click.argument("data")
 @options.labels_option
 @output_option

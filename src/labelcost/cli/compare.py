@@ -7,9 +7,10 @@ from labelcost.cli import options
 from labelcost.cli.encoders import encoder_options
 from labelcost.cli.paths import check_data
 from labelcost.cli.printing import count, note, say, say_json
+from labelcost.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FOLDER", help="Where runs and tables are kept. A rerun does what is missing.")
 @click.option("--methods", required=True, metavar="A,B", help='Such as "br,clems,cft(n_rounds=4)".')

@@ -18,7 +18,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NOWHERE = "no folder for it can be written. Set NUMBA_CACHE_DIR to one that can"
 
 
-@click.command("compile")
+@click.command("compile", short_help="Compile the numeric code ahead of the first run.")
 def compile_ahead() -> None:
     """Compile the numeric code now, as for an image or a read-only install.
 

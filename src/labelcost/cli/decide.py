@@ -5,9 +5,10 @@ import click
 from labelcost.cli import options
 from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.predict import expected_cost_option, lines_option, output_option, report_written, runner_up_option
+from labelcost.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("probabilities")
 @output_option
 @click.option("--cost", default="f1", metavar="COST", help=f"{options.COST_HELP}  [default: f1]")

@@ -6,10 +6,11 @@ import click
 from labelcost.cli import options
 from labelcost.cli.paths import check_model_and_data, check_output
 from labelcost.cli.printing import count, note, say, say_json
+from labelcost.cli.sections import Sectioned
 from labelcost.errors import listing
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("model")
 @click.argument("data")
 @options.labels_option

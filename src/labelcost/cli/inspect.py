@@ -8,12 +8,13 @@ from labelcost.cli import options
 from labelcost.cli.compare import show_comparison
 from labelcost.cli.paths import check_exists
 from labelcost.cli.printing import count, say, say_json
+from labelcost.cli.sections import Sectioned
 from labelcost.errors import listing
 
 _MOST_LINES = 30
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("path", metavar="DATA|MODEL|FOLDER")
 @options.labels_option
 @options.json_option

@@ -7,6 +7,7 @@ import click
 from labelcost.cli import options
 from labelcost.cli.paths import check_exists, check_model_and_data, check_output
 from labelcost.cli.printing import count, note
+from labelcost.cli.sections import Sectioned
 from labelcost.errors import InputError
 
 output_option = click.option(
@@ -17,7 +18,7 @@ expected_cost_option = click.option("--expected-cost", is_flag=True, help="Add e
 runner_up_option = click.option("--runner-up", is_flag=True, help="Add the second-best answer and its extra cost.")
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("model")
 @click.argument("data")
 @output_option

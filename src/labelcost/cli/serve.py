@@ -8,7 +8,7 @@ from labelcost.cli.printing import note
 from labelcost.errors import import_extra
 
 
-@click.command()
+@click.command(short_help="Serve a model over HTTP.")
 @click.argument("model")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen.  [default: 127.0.0.1]")
 @click.option(

@@ -9,6 +9,7 @@ from labelcost.cli.evaluate import against_constant
 from labelcost.cli.inspect import roles_table
 from labelcost.cli.paths import check_data, check_output
 from labelcost.cli.printing import count, note, say, say_json
+from labelcost.cli.sections import Sectioned
 from labelcost.errors import InputError, import_extra
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _SET_ELSEWHERE = {
 }
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @options.labels_option

@@ -13,7 +13,8 @@ from labelcost.io.label_tables import read_pairs
 from labelcost.io.names import fold
 from labelcost.io.streams import read_label_file
 
-_HEADER = re.compile(r"""(?im)\A(?:.*\n){0,5}?(?:.*[,;\t|])? *"?label"? *[,;\t|](?:.*[,;\t|])? *"?(name|parent)\b""")
+_CELL = r"""(?=(?:.*[,;\t|])? *"?({})"? *(?:[,;\t|\r]|$))"""
+_HEADER = re.compile(r"\A(?:.*\n){0,5}?" + _CELL.format("label") + _CELL.format("name|parent"), re.I | re.M)
 
 
 class LabelNames(NamedTuple):
