@@ -59,7 +59,7 @@ def compare(
         that one, whichever it is scored under.
     costs : a cost, a list of costs, or a dict of them by name, default="f1"
     splits : int, default=5
-    protocol : {"50/50", "50/25/25"}, default="50/50"
+    protocol : "50/50" or "50/25/25", default="50/50"
         The first chooses parameters by 3-fold cross-validation on the training half, the second on a quarter.
     params : dict, optional
         Parameters to fix in every method that has them.

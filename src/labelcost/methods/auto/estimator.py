@@ -29,7 +29,7 @@ class AutoClassifier(DistributionEstimator):
         What `predict` minimises unless it is given another cost. See `get_cost`.
     rules : Rules, optional
         Which label sets may be predicted.
-    effort : {"fast", "normal", "best"}, default="normal"
+    effort : "fast", "normal" or "best", default="normal"
         How many members, folds and trees to fit.
     random_state : int, RandomState or Generator, optional
         The seed. One seed gives one model, for any number of threads and any order of the rows.

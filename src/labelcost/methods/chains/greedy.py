@@ -32,9 +32,9 @@ class ClassifierChain(LearnerMixin, Estimator):
         What a mistake costs. It only chooses C.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    train_on : {"true", "predicted"}, default="true"
+    train_on : "true" or "predicted", default="true"
         Which earlier labels a link sees in training.
-    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+    order : "random", "frequent_first", "rare_first" or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier, optional
         Takes the place of the built-in learner.

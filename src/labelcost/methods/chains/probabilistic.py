@@ -30,14 +30,14 @@ class ProbabilisticClassifierChain(LearnerMixin, DistributionEstimator):
         What a mistake costs. It chooses C, and `predict` takes another with no refit.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    inference : {"auto", "sample", "exhaustive", "beam"}, default="auto"
+    inference : "auto", "sample", "exhaustive" or "beam", default="auto"
         How a row's label sets are explored. "exhaustive" takes up to 16 labels. "auto" is exhaustive where that takes
         no more sets than sampling, and else the beam for zero_one and sampling for other costs.
     n_samples : int, default=512
         The sets that sampling draws for a row.
     beam_width : int, default=16
         The likeliest sets that the beam keeps.
-    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+    order : "random", "frequent_first", "rare_first" or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier with `predict_proba`, optional
         Takes the place of the built-in learner.

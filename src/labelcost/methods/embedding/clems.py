@@ -53,7 +53,7 @@ class CLEMS(CodingEstimator):
         The most steps of scaling.
     tol : float, default=1e-6
         Scaling stops once a step gains less than this share of the total.
-    learner : {"linear", "forest", "kernel", "blend"}, default="blend"
+    learner : "linear", "forest", "kernel" or "blend", default="blend"
         The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
     estimator : scikit-learn regressor, optional
         Takes the place of the built-in learner.

@@ -34,14 +34,14 @@ class ErrorCorrectingCode(CodingEstimator):
         What a mistake costs. It only chooses C.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    code : {"bch", "repetition", "hamming"}, default="bch"
+    code : "bch", "repetition" or "hamming", default="bch"
         "hamming" is the (7, 4) code on top of repetition.
     n_bits : int, optional
         The most bits in a word; by default about eight a label.
     subset_size : int, optional
         The bits are shuffled, and learnt this many at a time as the classes of a powerset; at most 8. The default is
         3, or 1 with a regressor, which learns each bit alone.
-    learner : {"linear", "forest", "kernel", "blend"}, default="linear"
+    learner : "linear", "forest", "kernel" or "blend", default="linear"
         "linear" is a softmax for each subset, or ridge for single bits. The others are regressors: extremely
         randomised trees, kernel ridge, and their blend.
     estimator : scikit-learn classifier or regressor, optional

@@ -27,7 +27,7 @@ class PLST(CodingEstimator):
         Rules that every predicted set obeys.
     n_components : int, optional
         The dimension of the code; by default the number of labels, which is also its limit.
-    learner : {"linear", "forest", "kernel", "blend"}, default="linear"
+    learner : "linear", "forest", "kernel" or "blend", default="linear"
         The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
     estimator : scikit-learn regressor, optional
         Takes the place of the built-in learner.
@@ -102,7 +102,7 @@ class FaIE(CodingEstimator):
         The weight of being predictable beside that of recovering the labels.
     signed : bool, default=True
         Encode the labels as -1 and 1. With 0 and 1, an absent label has no say in the codes.
-    learner : {"linear", "forest", "kernel", "blend"}, default="linear"
+    learner : "linear", "forest", "kernel" or "blend", default="linear"
         The built-in regressor: ridge, extremely randomised trees, kernel ridge, or a blend of the last two.
     estimator : scikit-learn regressor, optional
         Takes the place of the built-in learner.

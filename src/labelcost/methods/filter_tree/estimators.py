@@ -79,7 +79,7 @@ class CondensedFilterTree(_BottomUp):
         rows.
     uniform_share : float, default=0.0
         The share of added paths that are random instead, as in section 5.2 of the paper.
-    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+    order : "random", "frequent_first", "rare_first" or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier, optional
         Fits each layer, in place of the built-in linear learner.
@@ -141,7 +141,7 @@ class UniformFilterTree(_BottomUp):
     n_rounds : int or "auto", default="auto"
         How often the layers are trained, each time on one more path for each row. "auto" chooses up to 8 on held-out
         rows.
-    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+    order : "random", "frequent_first", "rare_first" or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier, optional
         Fits each layer, in place of the built-in linear learner.
@@ -197,7 +197,7 @@ class TopDownTree(LearnerMixin, Estimator):
         What a mistake costs. The model learns it in, and cannot predict for another.
     rules : Rules, optional
         Rules that every predicted set obeys.
-    order : {"random", "frequent_first", "rare_first"} or list of labels, optional
+    order : "random", "frequent_first", "rare_first" or list of labels, optional
         The order in which the labels are decided. By default, that of the columns.
     estimator : scikit-learn classifier, optional
         Fits each layer, in place of the built-in linear learner.
