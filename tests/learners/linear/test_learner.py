@@ -73,5 +73,20 @@ def test_a_start_from_a_sample_leads_to_the_same_solution_even_for_a_label_that_
     Y[::8, 1] = 0
     plain = learner.binary(inputs, Y).outputs(inputs.X)
     monkeypatch.setattr(newton, "_ROWS_FOR_REHEARSAL", 100)
+    monkeypatch.setattr(newton, "_ROWS_A_COLUMN_FOR_REHEARSAL", 0)
     rehearsed = learner.binary(inputs, Y).outputs(inputs.X)
     assert rehearsed == pytest.approx(plain, abs=0.02) and not np.array_equal(rehearsed, plain)
+
+
+def test_rows_in_blocks_give_the_solution_of_all_at_once(monkeypatch):
+    inputs, learner = Inputs(DENSE[:, :4], WEIGHTS), LinearLearner(1, tolerance=1e-6)
+    Y = (DENSE[:, :3] + DENSE[:, 3:6] > 0).astype(np.int8)
+    known = np.random.default_rng(0).random(Y.shape) < 0.8
+
+    def outputs():
+        maps = learner.binary(inputs, Y * known, known), learner.multiclass(inputs, Y[:, :2] + Y[:, 1:], 3)
+        return np.hstack([each.outputs(inputs.X) for each in maps])
+
+    whole = outputs()
+    monkeypatch.setattr(newton, "_CELLS_A_BLOCK", 200)
+    assert outputs() == pytest.approx(whole, abs=0.02) and not np.array_equal(outputs(), whole)

@@ -1,6 +1,7 @@
 """The matrix of a linear problem, with the two products that a solver needs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -19,10 +20,14 @@ class Design:
         edges = accumulate((part.width for part in submatrices), initial=0)
         self._submatrices = [(part, slice(*edge)) for part, edge in zip(submatrices, pairwise(edges), strict=True)]
         self.width = sum(part.width for part in submatrices) + 1
-        self.mean_squares = np.concatenate([*(part.mean_squares for part in submatrices), [1]]).astype(np.float32)
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        return np.concatenate([*(part.mean_squares for part, _ in self._submatrices), [1]]).astype(np.float32)
 
     def take(self, rows: slice) -> "Design":
-        return Design([Submatrix(part.matrix[rows].copy()) for part, _ in self._submatrices])
+        matrices = (part.matrix[rows] for part, _ in self._submatrices)
+        return Design([Submatrix(each if sparse.issparse(each) else np.ascontiguousarray(each)) for each in matrices])
 
     def times(self, coefficients: Array) -> Array:
         flat = coefficients.reshape(self.width, -1)

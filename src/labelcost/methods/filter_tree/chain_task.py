@@ -12,7 +12,7 @@ from labelcost.methods.filter_tree.descent import Patience
 from labelcost.methods.filter_tree.foreign_layers import ForeignLayers
 from labelcost.methods.filter_tree.linear_layers import LinearLayers, RollingLayers
 from labelcost.methods.filter_tree.paths import Nodes
-from labelcost.methods.filter_tree.roll_out import Tally
+from labelcost.methods.filter_tree.roll_out import Tally, looked_up_saving
 from labelcost.threads import row_chunks, run_jobs
 
 _NODES_A_CHUNK = 8192  # Their counts stay in the cache, and are enough work to hand to a thread.
@@ -70,6 +70,8 @@ class ChainTask:
 
         def saving(which: slice) -> Array:
             chunk = nodes.take(which)
+            if isinstance(layers, RollingLayers) and self._table is not None:
+                return looked_up_saving(layers.roll_out_counts(chunk, self._tally), chunk.rows, *self._table)
             if isinstance(layers, RollingLayers) and by_counts:
                 costs_of = partial(self._cost_of_counts, layers.roll_out_counts(chunk, self._tally), chunk.rows)
             else:
@@ -106,6 +108,19 @@ class ChainTask:
             true_size, hits = true_size + added, hits + np.outer([0, 1], added)
             paid = paid + np.outer([miss[0, flipped], -false_alarm[0, flipped]], added)
         return cost.of_counts(true_size, size, hits, np.maximum(paid, 0))
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array] | None:
+        """The size of each row's truth and the cost by counts, where those say all.
+
+        Working a formula out takes many short steps of numpy, between which threads wait for each other.
+        """
+        cost = self.task.cost
+        if not isinstance(cost, FormulaCost) or cost.prices or self.doubt is not None:
+            return None
+        sizes = self.truth.sum(axis=1, dtype=np.intp)
+        form = cost.count_form(int(sizes.max()))
+        return None if form is None else (sizes, form.table)
 
     @cached_property
     def _tally(self) -> Tally:

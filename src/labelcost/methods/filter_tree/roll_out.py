@@ -89,3 +89,14 @@ def roll_out(nodes: Nodes, below: LayersBelow, tally: Tally, sets: Array) -> Arr
                     found = first_positive(margins, start + group, found + 1)
             sums[0, branch, node], sums[1, branch, node], sums[2, branch, node] = k, t, price
     return sums
+
+
+@kernel
+def looked_up_saving(counts: Array, rows: Array, true_sizes: Array, table: Array) -> Array:
+    """From the `counts` of a roll-out, how much less each node's second branch costs, by `table[k, s, t]`."""
+    saving = counts[2, 0]  # No price is paid, so their place is free.
+    for node in range(len(rows)):
+        s = true_sizes[rows[node]]
+        off = table[int(counts[0, 0, node]), s, int(counts[1, 0, node])]
+        saving[node] = off - table[int(counts[0, 1, node]), s, int(counts[1, 1, node])]
+    return saving
