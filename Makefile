@@ -6,8 +6,10 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= $(PYTHON)
 # An exact release that has a CPU build. From PyPI on Linux, set PIP_EXTRA_INDEX_URL to PyTorch's own CPU index.
 TORCH ?= torch==2.13.0
+# The commit that `make promises` holds the working tree to. This one is 0.1.0.
+RELEASE ?= db290fb
 
-.PHONY: demo test test-pretrained lint docs fuzz package versions accuracy decisions reproduce bench
+.PHONY: demo test test-pretrained lint docs fuzz promises package versions accuracy decisions reproduce bench bench-encoders
 
 demo: $(VENV)/base
 	$(BIN)/labelcost demo
@@ -30,11 +32,16 @@ docs: $(VENV)/docs
 fuzz: $(VENV)/test
 	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n auto $$(find tests -name 'test_fuzz*.py')
 
+promises: $(VENV)/test
+	commit=$$(git rev-parse --verify "$(RELEASE)^{commit}") && release=$(abspath $(VENV))/releases/$$commit && \
+	{ test -x $$release/venv/bin/labelcost || BIN=$(abspath $(BIN)) sh scripts/release.sh $$commit $$release; } && \
+	LABELCOST_RELEASE=$$release $(BIN)/pytest -q -m promises tests/promises
+
 package: $(VENV)/release
 	BIN=$(abspath $(BIN)) sh scripts/package.sh
 
 versions: $(VENV)/release
-	BIN=$(abspath $(BIN)) sh scripts/versions.sh $(OLDEST_PYTHON) $(NEWEST_PYTHON)
+	BIN=$(abspath $(BIN)) sh scripts/versions.sh $(OLDEST_PYTHON) $(NEWEST_PYTHON) $(TESTS)
 
 accuracy: $(VENV)/bench
 	$(BIN)/python -m benchmarks.papers
@@ -49,6 +56,7 @@ decisions: $(VENV)/bench
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.reasons
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.rules
 
 reproduce: $(VENV)/test
 	$(BIN)/python -m benchmarks.reproduce
@@ -57,6 +65,13 @@ bench: $(VENV)/bench
 	rm -rf results/speed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.many_labels
+	$(BIN)/python -m benchmarks.size
+	$(BIN)/python -m benchmarks.first_run
+	$(BIN)/python -m benchmarks.serving
+
+bench-encoders: $(VENV)/finetune
+	$(BIN)/python -m pip install --quiet --group bench-encoders
+	$(BIN)/python -m benchmarks.encoders
 
 $(VENV)/base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

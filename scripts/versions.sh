@@ -1,6 +1,6 @@
 #!/bin/sh
 # Tests the oldest declared dependencies on the first Python and the newest on the second. Then models that were saved
-# under each must give the same predictions under the other.
+# under each must give the same predictions under the other. Further arguments go to pytest.
 set -eu
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -13,8 +13,9 @@ install() {
 }
 install lowest-direct "$1"
 install highest "$2"
+shift 2
 "$work/highest/bin/python" -m tests.store.samples check "$work/models-lowest-direct"
 "$work/lowest-direct/bin/python" -m tests.store.samples check "$work/models-highest"
 for versions in lowest-direct highest; do
-    "$work/$versions/bin/pytest" -q -n auto --dist worksteal
+    "$work/$versions/bin/pytest" -q -n auto --dist worksteal "$@"
 done
