@@ -37,6 +37,7 @@ from labelcost.experiments.keys import code_version
 MODELS = Path(os.environ.get("LABELCOST_MODELS") or RESULTS / "serving" / code_version())
 LABELCOST = sys.executable, "-m", "labelcost"
 CLIENTS, ROUNDS, ROUND_SECONDS, SOAK_SECONDS, PIPED_ROWS = 50, 3, 2, 60, 100_000
+DECIMAL = re.compile(rb"\d+\.\d+(?:e-\d+)?")
 BAD_REQUESTS = [
     (b'{"rows": [', 400),
     (b'{"rows": [{"txt": "no such column"}]}', 422),
@@ -233,6 +234,14 @@ def soak():
         raise SystemExit("The soak failed.")
 
 
+def is_same(expected, reply):
+    """Sums differ by 1e-15 between batches of other sizes, which now and then tips the last of a cost's 8 digits."""
+    if expected == reply:
+        return True
+    texts, numbers = [DECIMAL.sub(b"", each) for each in (expected, reply)], map(DECIMAL.findall, (expected, reply))
+    return texts[0] == texts[1] and np.allclose(*(list(map(float, own)) for own in numbers), rtol=1.1e-7, atol=1.1e-12)
+
+
 async def _soak(server, port, answers, served):
     tally, waits, memory, bad = Counter(wrong=0), [], {}, dict(BAD_REQUESTS)
     placed, first_seen = [0], {}  # The models so far, and when each first answered.
@@ -243,10 +252,11 @@ async def _soak(server, port, answers, served):
             tally["bad, and refused" if status == bad[body] else "wrong"] += 1
             return
         oldest = max((number for number, when in first_seen.items() if when < sent), default=0)
-        fitting = [number for number in placed[oldest:] if status == 200 and answers[number][body] == reply]
+        fitting = [number for number in placed[oldest:] if status == 200 and is_same(answers[number][body], reply)]
         tally[f"right, by model {fitting[0] + 1}" if fitting else "wrong"] += 1
         if fitting:
             first_seen.setdefault(fitting[0], time.monotonic())
+            tally["of the right ones, off in a last digit"] += answers[fitting[0]][body] != reply
 
     async def meddle():
         for second in range(5, SOAK_SECONDS + 1, 5):

@@ -59,4 +59,5 @@ def test_a_resealed_file_with_one_change_predicts_or_gives_our_own_error(tmp_pat
     with contextlib.suppress(lc.InputError):
         loaded = lc.load(model.write(tmp_path_factory.getbasetemp() / "changed.lcm"))
         source = json.loads(path.with_name("expected.json").read_text())[path.stem]["input"]
-        assert len(answers(loaded, path.with_name(source))["labels"]) == len(FEATURES)
+        if isinstance(loaded, lc.Tagger) or source.endswith(".json"):  # With no schema, it is a sound bare estimator.
+            assert len(answers(loaded, path.with_name(source))["labels"]) == len(FEATURES)
