@@ -4,10 +4,12 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import labelcost as lc
 from labelcost.decision import Decider, prepare
 from labelcost.decision.narrowing import decide_any
+from labelcost.decision.policy import Policy
 from labelcost.decision.shortlist import Shortlist
 from tests.definitions import is_legal
 
@@ -93,3 +95,20 @@ def test_a_row_with_every_label_banned_is_named():
     banned = np.arange(12)[:, None] == np.full(K, 7)
     with pytest.raises(lc.InputError, match="in row 7"):
         decided(lists(4), "f1", lc.Rules(at_least=1, banned=banned))
+
+
+@pytest.mark.parametrize("rules", RULES[::2], ids=["free", "linked"])
+def test_a_surcharge_on_the_rest_is_no_part_of_an_expected_cost(rules):
+    shortlist, policy = lists(1, rest=0.7), Policy(np.array([[5.0] * K, [0.0] * K]), 0.0, {})
+    decision = decided(shortlist, "3*fn + fp", rules, policy=policy)
+    given, listed = decision.labels.toarray(), shortlist.marginals.toarray()
+    misses, false_alarms = (listed * (1 - given)).sum(axis=1) + 0.7, (given * (1 - listed)).sum(axis=1)
+    assert decision.expected_cost == pytest.approx(3 * misses + false_alarms)
+
+
+def test_targets_can_be_priced_for_a_formula_of_any_form_on_very_many_labels():
+    names, prices = list(map(str, range(60_000))), lc.Prices(miss=2)
+    policy = Policy(np.repeat([[1.0], [0.0]], len(names), axis=1), None, {})
+    cost = policy.deciding_cost(lc.get_cost("jaccard + 0.1*prices", prices=prices).bind(names))
+    truth = sparse.csr_matrix(([1], ([0], [5])), (1, len(names)))
+    assert cost.paired(truth, 0 * truth) == pytest.approx([1 + 0.1 * 2 + 1])

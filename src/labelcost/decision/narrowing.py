@@ -32,6 +32,11 @@ class Narrow(NamedTuple):
     columns: Array
     n_labels: int
 
+    @property
+    def rest(self) -> Array:
+        """How many labels off its list each row is expected to miss."""
+        return (self.marginals.marginals * (self.columns < 0)).sum(axis=1)
+
     def sets(self, labels: Array) -> Matrix:
         rows, places = np.nonzero(labels)
         return sets_at(rows, self.columns[rows, places], (len(labels), self.n_labels))
@@ -115,8 +120,11 @@ def _decided(decider: Decider, shortlist: Shortlist, numbers: Array, linked: boo
             probed = narrow(decider, shortlist, numbers, linked, probing=True)
             probed.decider.runner_up = False
             exact &= ~probed.decider.decide(probed.marginals).labels[:, -_COLUMNS_FOR_THE_REST].astype(bool)
+    expected = decision.expected_cost
+    if decider.policy:  # `settle` sees only the listed labels. The rest was missed at the mean price.
+        expected = expected - problem.rest * decider.policy.surcharges[0].mean()
     second = None if decision.runner_up is None else problem.sets(decision.runner_up)
-    return replace(decision, labels=problem.sets(decision.labels), exact=exact, runner_up=second)
+    return Decision(problem.sets(decision.labels), expected, exact, second, decision.runner_up_extra_cost)
 
 
 def _barred(legal: LegalSets, numbers: Array, columns: Array) -> Array:

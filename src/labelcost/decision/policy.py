@@ -7,10 +7,13 @@ import numpy as np
 
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost, FormulaCost, Prices
+from labelcost.costs.forms import affine_form, count_form, rounded_size
 from labelcost.decision.result import Decision
 from labelcost.errors import InputError
 from labelcost.label_sets import within
 from labelcost.parts import Part
+
+_LABELS_TO_TABULATE = 5000  # Enough to show a formula's form. For very many, there is no table.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Policy(Part, kind="decision.policy"):
         if not self.surcharges.any():
             return cost
         assert isinstance(cost, FormulaCost)
-        formula, weight = (cost.formula, price_weight(cost)) if cost.prices else (f"({cost.formula}) + prices", 1.0)
+        formula, weight = (cost.formula, _price_weight(cost)) if cost.prices else (f"({cost.formula}) + prices", 1.0)
         prices = Prices(*(np.vstack(cost.price_table) + self.surcharges / weight))
         return replace(cost, formula=formula, prices=prices, goals=None)
 
@@ -59,9 +62,11 @@ class Policy(Part, kind="decision.policy"):
         )
 
 
-def price_weight(cost: FormulaCost) -> float:
+def _price_weight(cost: FormulaCost) -> float:
     """By what the formula multiplies its prices."""
-    form = cost.affine_form(1) or cost.count_form(1)
+    n_labels = min(cost.n_labels, _LABELS_TO_TABULATE)
+    table = cost.formula, n_labels, rounded_size(1, n_labels), cost.whole
+    form = affine_form(*table) or count_form(*table)
     if form is None or form.price_weight <= 0:
         raise InputError(f'targets need a cost to which prices are added, such as "f1 + 0.1*prices", not "{cost}".')
     return form.price_weight
