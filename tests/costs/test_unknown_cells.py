@@ -63,3 +63,29 @@ def test_best_constant_is_the_cheapest_set_over_the_known_cells(cost, most):
 
     cheapest = min(mean(labels) for labels in product([0, 1], repeat=5) if sum(labels) <= most)
     assert mean(best_constant(GAPPED, cost, lc.Rules(at_most=most))) == approx(cheapest)
+
+
+def test_the_best_constant_of_many_sparse_labels_counts_only_known_cells():
+    truth = np.zeros((10, 600))
+    truth[:, 7] = [1, 1, 0, *[np.nan] * 7]
+    assert np.flatnonzero(best_constant(sparse.csr_matrix(truth), "hamming")).tolist() == [7]
+
+
+def test_gaps_in_sparse_labels_are_refused_where_their_mask_would_not_fit(monkeypatch):
+    truth = sparse.csr_matrix(([1, np.nan], ([0, 2], [3, 4])), (3, 600))
+    monkeypatch.setattr("labelcost.limits.MAX_LABEL_CELLS", 1000)
+    with pytest.raises(lc.InputError, match=r"unknown cells, the first in row 2.*Leave out"):
+        lc.get_cost("f1").mean(truth, truth == 1)
+    assert lc.get_cost("f1").mean(truth[:2], truth[:2]) == 0
+
+
+@pytest.mark.parametrize("known", [None, KNOWN], ids=["complete", "gapped"])
+def test_prices_by_row_are_itemised_and_set_the_best_constant(known):
+    miss = np.random.default_rng(1).uniform(0, 9, Y.shape) * (np.arange(60) > 1)[:, None]
+    cost, counts = lc.get_cost(lc.Prices(miss, 1)).bind("abcde"), np.ones_like(KNOWN) if known is None else known
+    truth, n_rows = (Y * counts).astype(np.int8), counts.any(axis=1).sum()
+    misses, false_alarms = cost.itemise(truth, PREDICTED.astype(np.int8), None, known)
+    assert misses == approx((miss * (truth > PREDICTED)).sum(axis=0) / n_rows)
+    assert false_alarms == approx((counts * (truth < PREDICTED)).sum(axis=0) / n_rows)
+    pays = (miss * truth).sum(axis=0) > (counts * (1 - truth)).sum(axis=0)
+    assert best_constant(np.where(counts, Y, np.nan), cost).tolist() == pays.tolist()

@@ -159,11 +159,11 @@ class Cost(Value):
         self, truth: Array, predicted: Array, weights: Array | None = None, known: Array | None = None
     ) -> tuple[Array, Array]:
         """Each label's part of the mean cost, as (K,) through its misses and (K,) through its false alarms."""
-        if known is not None:
-            rows = self.judged_rows(known)
-            truth, predicted, known = truth[rows], within(predicted[rows], known[rows]), known[rows]
-            weights = None if weights is None else weights[rows]
-        return share_among_mistakes(self.of_pairs, truth, predicted, weights, known)
+        if known is None:
+            return share_among_mistakes(self, truth, predicted, weights, None)
+        rows = self.judged_rows(known)
+        known, weights = known[rows], None if weights is None else weights[rows]
+        return share_among_mistakes(self.for_rows(rows), truth[rows], within(predicted[rows], known), weights, known)
 
     def of_pairs(self, truth: Array, predicted: Array, known: Array | None = None) -> Array:
         raise NotImplementedError

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelcost import limits
 from labelcost.arrays import Array, Matrix, rows_of_entries
 from labelcost.errors import InputError, listing, suggestion
 from labelcost.label_sets import MANY_LABELS, as_dense, sets_at
-from labelcost.limits import MAX_LABELS
 
 Label = str | int
 LabelNames = tuple[str, ...]
@@ -46,11 +46,21 @@ def sparse_labels(Y: Matrix, name: str = "Y") -> tuple[Matrix, Matrix]:
 
 
 def known_sets(Y: Any, name: str = "Y") -> tuple[Matrix, Array | None]:
-    """As `known_labels`, but many labels stay sparse if they came so."""
+    """As `known_labels`, but many labels stay sparse if they came so. The mask is dense all the same."""
     if not (sparse.issparse(Y) and Y.ndim == 2 and Y.shape[1] >= MANY_LABELS):
         return known_labels(Y, name)
     true, gaps = sparse_labels(Y, name)
-    return true, gaps.toarray() == 0 if gaps.nnz else None
+    if not gaps.nnz:
+        return true, None
+    if gaps.shape[0] * gaps.shape[1] > limits.MAX_LABEL_CELLS:
+        raise InputError(
+            f"{name} has unknown cells, the first in row {rows_of_entries(gaps)[0]}. Those can be kept among "
+            f"{limits.MAX_LABEL_CELLS:,} cells, but not {gaps.shape[0]:,} rows of {gaps.shape[1]:,} labels. "
+            "Leave out the rows that have one."
+        )
+    known = np.ones(gaps.shape, bool)
+    known[gaps.nonzero()] = False
+    return true, known
 
 
 def with_unknown(Y: Matrix, known: Array | None) -> Matrix:
@@ -91,8 +101,8 @@ def distinct_sets(Y: Array) -> tuple[Array, Array]:
 
 def names_of(matrix: Any, n_labels: int, given: Sequence[str] | None = None) -> LabelNames:
     """The given names, else a data frame's, else the column numbers."""
-    if n_labels > MAX_LABELS:
-        raise InputError(f"there are {n_labels:,} labels, and the limit is {MAX_LABELS:,}.")
+    if n_labels > limits.MAX_LABELS:
+        raise InputError(f"there are {n_labels:,} labels, and the limit is {limits.MAX_LABELS:,}.")
     if given is None:
         given = getattr(matrix, "columns", None)
     names = tuple(map(str, range(n_labels) if given is None else given))

@@ -26,13 +26,14 @@ def best_constant(Y: Any, cost: CostLike, rules: Rules | None = None, sample_wei
     (truth, known), given = known_sets(Y), get_cost(cost)
     bound, rules = prepare(given, rules, names_of(Y, truth.shape[1], given.label_names))
     weights = np.ones(truth.shape[0]) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-    if sparse.issparse(truth):
-        return _among_the_commonest(truth, bound, rules, weights)
     if known is not None:
         bound.check_judged(known)
         rows = bound.judged_rows(known)
-        truth, known, weights = truth[rows], known[rows], weights[rows]
-    if known is None or known.all():
+        bound, truth, known, weights = bound.for_rows(rows), truth[rows], known[rows], weights[rows]
+    if sparse.issparse(truth) and bound.n_rows is None:
+        return _among_the_commonest(truth, _rates(truth, known, weights), bound, rules)
+    truth = as_dense(truth)
+    if bound.n_rows is None and (known is None or known.all()):
         sets, which = distinct_sets(truth)
         shares = np.bincount(which, weights) / weights.sum()
         stand_ins = stand_ins_for(
@@ -40,14 +41,21 @@ def best_constant(Y: Any, cost: CostLike, rules: Rules | None = None, sample_wei
         )
         distribution = WeightedSets(sparse.csr_matrix(sets), sparse.csr_matrix(shares[None]))
         return Decider(bound, rules, stand_ins=stand_ins).decide(distribution).labels[0]
-    rates = np.minimum(weights @ truth / np.maximum(weights @ known, 1e-300), 1)
-    rows_seen = HeldOut(np.broadcast_to(rates, truth.shape), truth, weights / weights.mean(), known)
+    rows_seen = HeldOut(
+        np.broadcast_to(_rates(truth, known, weights), truth.shape), truth, weights / weights.mean(), known
+    )
     return _searched(Decider(bound, rules, stand_ins=stand_ins_for(bound, lambda: rows_seen)), rows_seen)
 
 
-def _among_the_commonest(truth: Matrix, cost: Cost, rules: Rules | None, weights: Array) -> Array:
+def _rates(truth: Matrix, known: Array | None, weights: Array) -> Array:
+    """Each label's share of the rows in which it is known."""
+    # Unlike `@`, einsum makes no copy of the mask in floats.
+    judged = weights.sum() if known is None else np.einsum("i,ij->j", weights, known)
+    return np.minimum(weights @ truth / np.maximum(judged, 1e-300), 1)
+
+
+def _among_the_commonest(truth: Matrix, rates: Array, cost: Cost, rules: Rules | None) -> Array:
     """Of many labels, as if they were independent."""
-    rates = weights @ truth / weights.sum()
     columns = np.argsort(-rates, kind="stable")[None, : _COMMONEST + 4 * round(rates.sum())]
     shortlist = Shortlist(columns, rates[columns], np.maximum(rates.sum() - rates[columns].sum(axis=1), 0), len(rates))
     shortlist = replace(shortlist, never_empty=bool(sizes(truth).all()))
@@ -58,7 +66,7 @@ def _among_the_commonest(truth: Matrix, cost: Cost, rules: Rules | None, weights
 
 
 def _searched(decider: Decider, rows: HeldOut) -> Array:
-    """Rows with gaps are no distribution of sets. So decide on the labels' rates, and take steps while they pay."""
+    """Rows with gaps, or prices of their own, are no distribution. So decide on the rates, and step while it pays."""
     rates = rows.probabilities[0]
     best, commonest = decider.decide(Marginals(rates[None].copy())).labels[0], np.argsort(-rates, kind="stable")
     while True:
