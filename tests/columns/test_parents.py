@@ -124,3 +124,18 @@ def test_nested_mulan_labels_are_a_hierarchy(write):
     write('<labels><label name="a"><label name="b"><label name="c"/></label></label></labels>', "data.xml")
     header = "@relation r\n@attribute n real\n" + "".join(f"@attribute {name} {{0,1}}\n" for name in "cab")
     assert sets(read(write(header + "@data\n1,1,0,0\n2,0,1,0\n", "data.arff")).labels) == [set("abc"), {"a"}]
+
+
+@pytest.mark.parametrize(
+    ("data", "labels"),
+    [
+        ("n,tags\n1,Money|new\n2,refund|post\n", "tags"),
+        ("n,refund,parcel,billing,money,new,post\n1,0,0,0,1,1,0\n2,1,0,0,0,0,1\n", -6),
+    ],
+    ids=["tags", "flags"],
+)
+def test_an_ancestor_that_training_had_no_column_for_may_be_written_out_later(write, data, labels):
+    schema = read(write(FLAGS), "refund..billing", hierarchy=write(TREE, "tree.csv")).encoded().schema
+    (batch,) = read_batches(schema, Request(write(data, "new.csv"), with_labels=True, labels=labels))
+    assert sets(batch.labels) == [{"money"}, CLOSED[0]]
+    assert batch.labels.unseen == ("new",) and batch.labels.unseen_sets.toarray().tolist() == [[1], [0]]

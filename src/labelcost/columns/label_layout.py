@@ -75,11 +75,10 @@ class LabelLayout(Part, kind="features.labels"):
 
     def reader(self, table: Table, spec: LabelSpec, options: ReadOptions) -> Callable[[Chunk], Labels]:
         """Reads these labels from another table, which may keep them elsewhere (`spec`), or in the other layout."""
-        if hierarchy := self.hierarchy:
-            as_written = replace(self, names=self.written_names, hierarchy=None, n_implied=0).reader(
-                table, spec, options
-            )
-            return lambda chunk: as_written(chunk).closed(self.names, hierarchy)
+        if self.hierarchy:
+            as_written = replace(self, names=self.written_names, hierarchy=None, n_implied=0)
+            read_written = as_written.reader(table, spec, options)
+            return lambda chunk: self._closed(read_written(chunk))
         index, spec = NameIndex(table.names), table.labels or spec
         if spec is None:  # A new export needs only as many columns of tags as its fullest row.
             wanted = [name for name in self.columns if name not in self.more_columns or index.get(name) is not None]
@@ -91,16 +90,20 @@ class LabelLayout(Part, kind="features.labels"):
         are_tags = len(found) == 1 and (self.tag_column is not None or len(self.names) > 1)
         are_tags |= self.tag_column is not None and all(among.get(name) is None for name in self.names)
         own = found if are_tags else [found[among.find(name, table.name, "among --labels")] for name in self.names]
-        others = [i for i in found if i not in own]
+        taken = set(own)
+        others = [i for i in found if i not in taken]
         flags = FlagReader(layout.values or {}, table.notes, bool(table.labels) or are_tags)
 
         def read(chunk: Chunk) -> Labels:
             if chunk.written:
                 return read(chunk.written[0]).united(chunk.written[1])
             columns = [table.column(chunk, i) for i in own + others]
-            if are_tags and not (hot := layout._flag_columns(columns[0])):
-                return layout.tags(columns, options)
-            Y = flags.read(hot or [] if are_tags else columns)
+            if are_tags:
+                flag_columns = layout._flag_columns(columns[0])
+                if not flag_columns:
+                    return layout.tags(columns, options)
+                columns = flag_columns
+            Y = flags.read(columns)
             extra = {table.names[i]: k for k, i in enumerate(others, len(own)) if (Y[:, k] == 1).any()}
             labels = Labels.of(self.names, Y[:, : len(self.names)])
             return replace(labels, unseen=tuple(extra), unseen_sets=as_sparse(Y[:, list(extra.values())] == 1))
@@ -124,6 +127,13 @@ class LabelLayout(Part, kind="features.labels"):
     @cached_property
     def _index(self) -> dict[str, int]:
         return {name: k for k, name in enumerate(map(tag_key(self.keep_case), self.names))}
+
+    def _closed(self, labels: Labels) -> Labels:
+        """An ancestor that had no column in training is no unseen tag, if a later table writes it out."""
+        assert self.hierarchy is not None
+        key = tag_key(self.keep_case)
+        written = {tag: self._index[key(tag)] for tag in labels.unseen if key(tag) in self._index}
+        return labels.closed(self.names, self.hierarchy, written)
 
     def _flag_columns(self, column: Column) -> list[Column] | None:
         if self.multi_hot and column.name == self.tag_column:

@@ -70,12 +70,22 @@ class Labels:
             unseen_sets=as_sparse(members @ self.unseen_sets) if self.unseen else None,
         )
 
-    def closed(self, names: tuple[str, ...], hierarchy: Hierarchy) -> Self:
-        """With the ancestors of the true labels. Those of the `names` that are new have no cells of their own."""
-        sets, gaps = hierarchy.closed(widened(self.sets, len(names))), widened(self.gaps, len(names))
+    def closed(self, names: tuple[str, ...], hierarchy: Hierarchy, written: Mapping[str, int] | None = None) -> Self:
+        """With the ancestors of the true labels. Those of the `names` that are new have no cells of their own.
+
+        `written` has the places among the `names` of any unseen tags that are such ancestors.
+        """
+        sets, gaps, unseen, unseen_sets = widened(self.sets, len(names)), self.gaps, self.unseen, self.unseen_sets
+        if written:
+            places = np.array([written.get(tag, -1) for tag in unseen])
+            rows, tags = unseen_sets[:, places >= 0].nonzero()
+            sets = sets + sets_at(rows, places[places >= 0][tags], sets.shape)
+            unseen, unseen_sets = tuple(tag for tag in unseen if tag not in written), unseen_sets[:, places < 0]
+        sets, gaps = hierarchy.closed(sets), widened(gaps, len(names))
         is_new = sparse.diags(1.0 * (np.arange(len(names)) >= len(self.names)))
         gaps = as_sparse(gaps + hierarchy.closed(gaps) @ is_new)
-        return replace(self, names=names, sets=sets, gaps=as_sparse(gaps - within(gaps, sets)))
+        gaps = as_sparse(gaps - within(gaps, sets))
+        return replace(self, names=names, sets=sets, gaps=gaps, unseen=unseen, unseen_sets=unseen_sets)
 
     # The rest is of size rows times labels.
 
