@@ -35,6 +35,20 @@ class Extras:
     explain: bool = False
     top: int | None = None
 
+    def check(self, pipeline: Pipeline) -> None:
+        """Refuse what this pipeline cannot give."""
+        if self != Extras() and not pipeline.predictor.has_probabilities:
+            raise InputError(
+                f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost, runner-up or "
+                "reason. Leave out those options, or train with --method auto, pcc or br."
+            )
+        if self.top is not None and (not isinstance(self.top, Integral) or self.top < 1):
+            raise InputError(f"top must be a whole number of at least 1, not {self.top!r}.")
+        if self.probabilities and (n_labels := len(pipeline.label_names)) > MAX_DENSE_LABELS:
+            raise InputError(
+                f"{n_labels:,} labels are too many for a probability of each. Use --top K for the likeliest."
+            )
+
     def no_answers(self, predictor: Predictor, cost: CostLike | None, rules: Rules | None) -> Answers:
         """The columns, for a table of no rows."""
         names = predictor.label_names
@@ -55,17 +69,7 @@ def predict_answers(
 ) -> Iterator[Answers]:
     predictor, names = pipeline.predictor, pipeline.label_names
     cost = None if cost is None else get_cost(cost).bind(names)
-    if extras != Extras() and not predictor.has_probabilities:
-        raise InputError(
-            f"{pipeline.estimator.class_name} gives no probabilities, and so no expected cost, runner-up or reason. "
-            "Leave out those options, or train with --method auto, pcc or br."
-        )
-    if extras.top is not None and (not isinstance(extras.top, Integral) or extras.top < 1):
-        raise InputError(f"top must be a whole number of at least 1, not {extras.top!r}.")
-    if extras.probabilities and len(names) > MAX_DENSE_LABELS:
-        raise InputError(
-            f"{len(names):,} labels are too many for a probability of each. Use --top K for the likeliest."
-        )
+    extras.check(pipeline)
     # Prices and bans by row are for the whole table.
     by_row = (cost is not None and cost.n_rows is not None) or getattr(rules, "banned", None) is not None
     for batch in pipeline.batches(replace(request, in_one_batch=by_row), n_jobs):

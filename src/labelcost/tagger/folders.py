@@ -49,6 +49,11 @@ class Order:
     cost: Cost | None
     as_json: bool
 
+    def check(self) -> None:
+        """Refuse once what every part would fail on."""
+        self.extras.check(self.pipeline)
+        self.pipeline.predictor.decider(self.cost)
+
     def tag(self, source: Path, target: Path, n_jobs: int | None = None) -> Outcome:
         # Dask runs several parts in one process, whose warnings may then be reported with the wrong one of them.
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -77,18 +82,20 @@ class Order:
 def tag_folder(order: Order, folder: str, output: str, n_jobs: int | None, scheduler: str | None) -> Tally:
     """Each part's answers get its name, in `output`. A cluster's workers must see both folders at these paths."""
     parts = _parts(Path(folder).resolve(), Path(output).resolve(), order.as_json)
+    order.check()
     _claim(Path(output), order.digest())
     waiting = {source: target for source, target in parts.items() if not _is_done(source, target)}
-    outcomes = _on_cluster(order, waiting, scheduler) if scheduler else (order.tag(*p, n_jobs) for p in waiting.items())
+    if scheduler:
+        outcomes = _on_cluster(order, waiting, scheduler)
+    else:
+        outcomes = (order.tag(source, target, n_jobs) for source, target in waiting.items())
     n_rows, errors = 0, []
     for outcome in track(outcomes, "Tagging the parts", bool(waiting), len(waiting)):
         n_rows += outcome.n_rows
         errors += [outcome.error] if outcome.error else []
         for remark in outcome.remarks:
             warn(remark)
-    for draft in Path(output).rglob(".*.part"):  # Of a process that was killed.
-        if re.fullmatch(r"\..+\.[0-9a-f]{8}\.part", draft.name):
-            draft.unlink(missing_ok=True)
+    _remove_drafts(Path(output))
     if errors:
         raise InputError(
             f"{len(errors):,} of {len(parts):,} parts failed. A rerun does only those.\n"
@@ -133,7 +140,16 @@ def _claim(output: Path, digest: str) -> None:
 
 
 def _is_done(source: Path, target: Path) -> bool:
-    return target.exists() and target.stat().st_mtime_ns >= source.stat().st_mtime_ns
+    """A part that is moved or copied in may keep an old time of modification, but not its time of change."""
+    changed = max(source.stat().st_mtime_ns, source.stat().st_ctime_ns)
+    return target.exists() and target.stat().st_mtime_ns >= changed
+
+
+def _remove_drafts(output: Path) -> None:
+    """Those that `replacing` left behind in a process that was killed."""
+    for draft in output.rglob(".*.part"):
+        if re.fullmatch(r"\..+\.[0-9a-f]{8}\.part", draft.name):
+            draft.unlink(missing_ok=True)
 
 
 def _on_cluster(order: Order, parts: dict[Path, Path], address: str) -> Iterator[Outcome]:
