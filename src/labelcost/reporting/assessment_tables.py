@@ -39,14 +39,21 @@ def label_table(summary: dict[str, Any], most: int = 60) -> TextTable:
     return TextTable("", ["label", "true", "misses", "false alarms", "precision", "recall", "F1", "cost"], rows)
 
 
-def by_table(summary: dict[str, Any], column: str = "part") -> TextTable:
+def by_table(summary: dict[str, Any], column: str = "part", most: int = 60) -> TextTable:
+    """The parts in their order. Of many, those with most rows, and the others counted in one last line."""
+    parts = summary["by"]
+    if len(parts) > most:
+        largest = sorted(parts, key=lambda part: -part["rows"])
+        shown, others = {part["value"] for part in largest[: most // 2]}, largest[most // 2 :]
+        rest = {"value": f"{len(others):,} smaller parts", "rows": sum(part["rows"] for part in others)}
+        parts = [*(part for part in parts if part["value"] in shown), dict.fromkeys(parts[0]) | rest]
     rows = [
         [
             part["value"] or "(empty)",
             f"{part['rows']:,}",
             *("-" if part[cost] is None else figure(part[cost], summary["cost"]) for cost in ("cost", "constant_cost")),
         ]
-        for part in summary["by"]
+        for part in parts
     ]
     return TextTable("", [column, "rows", "cost", "best constant"], rows)
 

@@ -50,9 +50,8 @@ def label_charts(assessment: Assessment) -> list[dict[str, Any]]:
     columns = {name: column for column, name in enumerate(assessment.label_names[: assessment.probabilities.shape[1]])}
     labels = [each for each in costliest_labels(summary) if each["label"] in columns and each["recall"] is not None]
     targeted, charts = {label for label, _ in levels}, []
-    for label in sorted(labels, key=lambda each: each["label"] not in targeted)[
-        : _MOST_LABELS if len(labels) <= _MOST_LABELS else _FEW_LABELS
-    ]:
+    labels.sort(key=lambda each: each["label"] not in targeted)
+    for label in labels if len(labels) <= _MOST_LABELS else labels[:_FEW_LABELS]:
         column = columns[label["label"]]
         counted = weights if assessment.known is None else weights * assessment.known[:, column]
         truth, stated = (as_dense(each[:, [column]])[:, 0] for each in (assessment.Y, assessment.probabilities))

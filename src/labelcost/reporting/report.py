@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.evaluation.assessment import Assessment, Insight, costliest_rows
 from labelcost.evaluation.metrics import cost_title
 from labelcost.evaluation.uncertainty import Calibration, bootstrap_interval
@@ -17,7 +17,7 @@ from labelcost.reporting.pages import render
 
 _BILL_LINES = 12
 _COLUMNS_SHOWN = 12
-_LABELS_SHOWN = 300
+_LINES_SHOWN = 300
 
 
 def write_report(assessment: Assessment, path: PathLike, model_name: str, data_name: str) -> None:
@@ -43,16 +43,16 @@ def write_report(assessment: Assessment, path: PathLike, model_name: str, data_n
         columns=assessment.insight and _columns(assessment.insight),
         costliest=_costliest_rows(assessment),
         criteria_table=criteria_table(summary),
-        label_table=label_table(summary, _LABELS_SHOWN),
+        label_table=label_table(summary, _LINES_SHOWN),
         target_table=target_table(summary["targets"]) if "targets" in summary else None,
-        by_table=by_table(summary) if "by" in summary else None,
+        by_table=by_table(summary, most=_LINES_SHOWN) if "by" in summary else None,
     )
     with replacing(path) as file:
         file.write(page)
 
 
 def _answers(assessment: Assessment) -> list[dict[str, Any]]:
-    def line(name: str, predicted: Array, saved: Array | None = None) -> dict[str, Any]:
+    def line(name: str, predicted: Matrix, saved: Array | None = None) -> dict[str, Any]:
         interval = bootstrap_interval(
             assessment.cost, assessment.Y, predicted, assessment.weights, assessment.known, saved
         )

@@ -1,11 +1,13 @@
 """A small table of text, laid out for a terminal, Markdown or LaTeX."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
+_ROUNDING_ERROR = 1e-9
 # A row that starts with "[" would be read as an argument of the line break before it.
 _LATEX = str.maketrans(LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "±": r"$\pm$"})
 
@@ -47,8 +49,15 @@ class TextTable:
 
 def figure(value: float, like: float | None = None) -> str:
     """Four decimals for a small cost, fewer for a sum of money. With `like`, as many as that figure has."""
-    size = abs(value if like is None else like)
-    return f"{value:,.{4 if size < 10 else 2 if size < 10_000 else 0}f}"
+    return f"{value:,.{_decimals(abs(value if like is None else like))}f}"
+
+
+def _decimals(size: float) -> int:
+    if _ROUNDING_ERROR < size < 0.001:  # Such as the Hamming loss among thousands of labels.
+        return 2 - math.floor(math.log10(size))
+    if size < 10:
+        return 4
+    return 2 if size < 10_000 else 0
 
 
 def printable(text: str) -> str:
