@@ -11,9 +11,8 @@ import numpy as np
 from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost
 from labelcost.costs.goals import Goals
-from labelcost.costs.labels import with_unknown
 from labelcost.decision.rates import rate_of
-from labelcost.evaluation.metrics import Confusion, criteria
+from labelcost.evaluation.metrics import Confusion, criteria_where_known
 from labelcost.evaluation.ranking import ranking_criteria
 from labelcost.io.reasons import Reason
 from labelcost.label_sets import as_sparse, sizes, widened, within
@@ -30,7 +29,7 @@ class Insight:
     leant_on: list[dict[str, Any]]
 
 
-def costliest_rows(cost: Cost, Y: Array, predicted: Array, known: Array | None, weights: Array | None) -> Array:
+def costliest_rows(cost: Cost, Y: Matrix, predicted: Matrix, known: Array | None, weights: Array | None) -> Array:
     """The first few of the rows that have a mistake, from the dearest down."""
     mistakes = sizes(within(predicted != Y, known)) * (True if weights is None else weights > 0)
     order = np.lexsort((-mistakes, -cost.of_a_row.of_pairs(Y, predicted, known)))
@@ -87,11 +86,11 @@ class Assessment:
         """The mean cost, with any review."""
         return self.cost_of(self.predicted) - self._saved(slice(None))
 
-    def cost_of(self, predicted: Array) -> float:
+    def cost_of(self, predicted: Matrix) -> float:
         return self.cost.mean_by_weights(self.Y, predicted, self.known)(self.weights)
 
     @cached_property
-    def counted(self) -> Array:
+    def counted(self) -> Matrix:
         """The predictions in the known cells, and 0 in the others."""
         return within(self.predicted, self.known)
 
@@ -105,11 +104,11 @@ class Assessment:
         return [self.label_names[k] for k in sorted(label_set.nonzero()[-1].tolist())]
 
     @cached_property
-    def constant_answers(self) -> Array:
+    def constant_answers(self) -> Matrix:
         return as_sparse(self.constant[None])[np.zeros(len(self), np.intp)]
 
     @cached_property
-    def threshold_answers(self) -> Array | None:
+    def threshold_answers(self) -> Matrix | None:
         """What a cost-blind user of the same probabilities would answer."""
         if self.probabilities is None:
             return None
@@ -125,7 +124,7 @@ class Assessment:
             "cost": self.bill,
             "constant_cost": self.cost_of(self.constant_answers),
             "constant_labels": self.names(self.constant),
-            **criteria(with_unknown(self.Y, self.known), self.predicted, self.weights),
+            **criteria_where_known(self.Y, self.known, self.predicted, self.weights),
             **({} if self.likeliest is None else ranking_criteria(self.Y, self.likeliest, self.judged_weights)),
             "per_label": self._per_label(),
             **({} if self.by is None else {"by": self._by_value(self.by)}),
@@ -172,7 +171,7 @@ class Assessment:
             for value, rows in sorted(rows_of.items(), key=lambda item: _natural_order(item[0]))
         ]
 
-    def _cost_in(self, rows: Array, predicted: Array, saved: float = 0.0) -> float | None:
+    def _cost_in(self, rows: Array, predicted: Matrix, saved: float = 0.0) -> float | None:
         weights, known = self.judged_weights[rows], None if self.known is None else self.known[rows]
         if not weights.any():
             return None

@@ -65,15 +65,17 @@ class Confusion:
         return _ratio(self.tp, self.tp + self.fp + self.fn)
 
 
-def criteria(Y: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+def criteria(Y: Matrix, predicted: Matrix, weights: Array | None = None) -> dict[str, float]:
     """Every criterion in TITLES, for (n, K) matrices of 0 and 1. Cells that are NaN in `Y` are not counted."""
-    Y, known = known_sets(Y)
-    n_labels = Y.shape[1] if known is None else np.maximum(known.sum(axis=1), 1)
+    return criteria_where_known(*known_sets(Y), predicted, weights)
+
+
+def criteria_where_known(Y: Matrix, known: Array | None, predicted: Matrix, weights: Array | None) -> dict[str, float]:
+    """`known`, if given, masks the cells that count, and `Y` is 0 in the others."""
+    n_labels = Y.shape[1]
     if known is not None:
-        predicted, weights = (
-            within(predicted, known),
-            np.where(known.any(axis=1), 1.0 if weights is None else weights, 0),
-        )
+        n_labels, predicted = np.maximum(known.sum(axis=1), 1), within(predicted, known)
+        weights = np.where(known.any(axis=1), 1.0 if weights is None else weights, 0)
     rows, labels = Confusion.by_row(Y, predicted), Confusion.by_label(Y, predicted, weights)
     n_true, pooled = rows.tp + rows.fn, labels.pooled()
     by_row = {

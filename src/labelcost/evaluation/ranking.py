@@ -18,7 +18,8 @@ def ranking_criteria(Y: Matrix, likeliest: Array, weights: Array | None) -> dict
 
     A row with no true label scores 0, as it does in scikit-learn.
     """
-    hits, gains = picked(Y, np.maximum(likeliest, 0)) * (likeliest >= 0), 1 / np.log2(np.arange(likeliest.shape[1]) + 2)
+    hits = picked(Y, np.maximum(likeliest, 0)) * (likeliest >= 0)
+    gains = 1 / np.log2(np.arange(likeliest.shape[1]) + 2)
     by_row = {}
     for k in DEPTHS:
         ideal = np.cumsum(gains)[np.clip(sizes(Y), 1, len(gains[:k])) - 1]

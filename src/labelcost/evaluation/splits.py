@@ -130,10 +130,9 @@ def _label_matrix(y: Any) -> Matrix:
 
 def _parts(y: Any, groups: Any, shares: Array, rng: np.random.Generator) -> Array:
     Y = _label_matrix(y)
-    n_rows, Y = (
-        Y.shape[0],
-        Y[:, np.argsort(-counts(Y), kind="stable")[:_MOST_LABELS]] if Y.shape[1] > _MOST_LABELS else Y,
-    )
+    n_rows, n_labels = Y.shape
+    if n_labels > _MOST_LABELS:
+        Y = Y[:, np.argsort(-counts(Y), kind="stable")[:_MOST_LABELS]]
     unit = np.arange(n_rows) if groups is None else group_codes(groups, n_rows)
     if (n_units := unit.max(initial=-1) + 1) < len(shares):
         what = "rows" if groups is None else "groups"

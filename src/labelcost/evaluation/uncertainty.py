@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array
+from labelcost.arrays import Array, Matrix
 from labelcost.costs import Cost
 from labelcost.label_sets import as_dense
 from labelcost.threads import row_chunks
@@ -16,8 +16,8 @@ _RESAMPLES, _ROWS_TO_DRAW = (200, 1000), 50_000_000
 
 def bootstrap_interval(
     cost: Cost,
-    Y: Array,
-    predicted: Array,
+    Y: Matrix,
+    predicted: Matrix,
     weights: Array | None = None,
     known: Array | None = None,
     saved: Array | None = None,
@@ -44,14 +44,16 @@ class Calibration:
 
     @classmethod
     def measure(
-        cls, Y: Array, probabilities: Array, weights: Array | None = None, known: Array | None = None
+        cls, Y: Matrix, probabilities: Matrix, weights: Array | None = None, known: Array | None = None
     ) -> "Calibration":
         """Of sparse `probabilities`, only those that are there count."""
         sums = np.zeros((3, 10))
         for chunk in row_chunks(Y.shape[0], 4096 if sparse.issparse(probabilities) else 2**20 // Y.shape[1]):
             some = probabilities[chunk]
-            rows, labels = some.nonzero() if sparse.issparse(some) else np.indices(some.shape).reshape(2, -1)
-            true = Y[chunk] if sparse.issparse(some) else as_dense(Y[chunk])
+            if sparse.issparse(some):
+                true, (rows, labels) = Y[chunk], some.nonzero()
+            else:
+                true, (rows, labels) = as_dense(Y[chunk]), np.indices(some.shape).reshape(2, -1)
             stated, true = np.ravel(some[rows, labels]), np.ravel(true[rows, labels])
             tenth = np.minimum((stated * 10).astype(np.intp), 9)
             weight = np.ones(len(rows)) if known is None else known[chunk][rows, labels]

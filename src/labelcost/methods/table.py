@@ -64,8 +64,9 @@ def get_method(name: str) -> Method:
 
 
 def method_name(class_name: str, params: Mapping[str, Any]) -> str:
-    named = [name for name, method in EVERY_METHOD.items() if method.class_name == class_name]
-    fits = (
-        name for name in named if all(params.get(key) == value for key, value in EVERY_METHOD[name].settings.items())
-    )
-    return next(fits, named[0])
+    """The method of this class whose settings the `params` have, or else its first."""
+    of_class = {name: method for name, method in EVERY_METHOD.items() if method.class_name == class_name}
+    for name, method in of_class.items():
+        if all(params.get(key) == value for key, value in method.settings.items()):
+            return name
+    return next(iter(of_class))

@@ -4,23 +4,24 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.columns.labels import Labels
 from labelcost.costs import Cost, CostLike, get_cost
-from labelcost.costs.labels import with_unknown
+from labelcost.costs.labels import known_sets
 from labelcost.decision import best_constant
-from labelcost.errors import warn
+from labelcost.errors import InputError, warn
 from labelcost.evaluation.assessment import Assessment, costliest_rows
 from labelcost.evaluation.ranking import DEPTHS
 from labelcost.features.batches import Request, read_parts
 from labelcost.features.occlusion import Rows
 from labelcost.io.sources import source_name
-from labelcost.label_sets import as_dense, as_sparse, largest, stacked, widened
+from labelcost.label_sets import as_sparse, largest, stacked, widened, within
 from labelcost.methods.base.predictor import Predictor
 from labelcost.tagger.exhibits import Exhibits
 from labelcost.tagger.pipeline import Pipeline
-from labelcost.tagger.truth import Truth
+from labelcost.tagger.truth import Truth, cells_of
 
 
 def assess(
@@ -31,34 +32,44 @@ def assess(
     for_report: bool = False,
     with_previews: bool = False,
 ) -> Assessment:
+    """The answers are scored under `cost`, and decided for it too if the model can."""
     predictor, data = pipeline.predictor, source_name(request.source)
     other = None if cost is None else get_cost(cost).bind(predictor.label_names)
     scored, decided = other or predictor.cost, _cost_to_decide_for(predictor, other)
-    request = replace(request, with_labels=True)
+    by_row = scored.n_rows is not None  # Such prices are for the whole table.
+    request = replace(request, with_labels=True, in_one_batch=by_row)
     parts = None if request.by is None else read_parts(pipeline.schema_for(request), request)
-    truth, exhibits = Truth(data, for_report or with_previews), Exhibits()
+    truth, exhibits = Truth(data, for_report or with_previews), Exhibits() if for_report and not by_row else None
     predicted, decisions, probabilities, likeliest = [], [], [], []
     for batch in pipeline.batches(request, n_jobs):
+        assert batch.labels is not None
         kept = truth.add(batch)
-        X = batch.X[kept]
+        if not len(kept):
+            continue
+        X, labels = batch.X[kept], batch.labels.take(kept)
+        if by_row:
+            scored = _for_kept_rows(scored, len(batch.labels), kept)
+            decided = decided and scored
         if scored.review or (for_report and predictor.has_probabilities):
             decisions.append(predictor.decide(X, decided, n_jobs=n_jobs))
         predicted.append(as_sparse(decisions[-1].labels if decisions else predictor.predict(X, decided, n_jobs=n_jobs)))
-        if predictor.has_probabilities and len(kept) and batch.labels:
+        if predictor.has_probabilities:
             stated = predictor.predict_proba(X, n_jobs=n_jobs)
-            likeliest.append(_likeliest_known(stated, batch.labels.gaps[kept]))
-            probabilities += [stated.astype(np.float32)] if for_report else []
-        if for_report and len(kept) and batch.labels:
-            exhibits.add(Rows.of(batch).take(kept), _costliest(scored, batch.labels.take(kept), predicted[-1]))
+            likeliest.append(_likeliest_known(stated, labels.gaps))
+            if for_report:
+                probabilities.append(stated.astype(np.float32))
+        if exhibits:
+            exhibits.add(Rows.of(batch).take(kept), _costliest(scored, labels, predicted[-1]))
     truth.check(pipeline.schema.fingerprints if pipeline.schema else None)
 
-    (Y, known), weights, widening = truth.sets(), truth.weights(), (0, len(truth.unseen))
-    own = with_unknown(Y, known)[:, : len(pipeline.label_names)]
+    cells, weights = truth.cells(), truth.weights()
+    Y, known = known_sets(cells, data)
     rules = predictor.with_hierarchy((decided and decided.rules) or predictor.rules)
+    constant = best_constant(cells[:, : len(predictor.label_names)], replace(scored, rules=None), rules, weights)
     assessment = Assessment(
         Y,
         widened(stacked(predicted), Y.shape[1]),
-        np.pad(best_constant(own, replace(scored, rules=None), rules, weights).astype(np.int8), widening),
+        np.pad(constant.astype(np.int8), (0, len(truth.unseen))),
         [*predictor.label_names, *truth.unseen],
         scored.extended(list(truth.unseen)),
         weights=weights,
@@ -71,23 +82,31 @@ def assess(
         expected_cost=np.concatenate([each.expected_cost for each in decisions]) if decisions else None,
         reviewed=np.concatenate([np.asarray(each.review) for each in decisions]) if scored.review else None,
     )
-    if not for_report or scored.n_rows:
+    if exhibits is None:
         return assessment
-    shown = costliest_rows(assessment.cost, Y, assessment.predicted, known, weights)
+    shown = costliest_rows(assessment.cost, assessment.Y, assessment.predicted, known, weights)
     return replace(assessment, insight=exhibits.insight(predictor, shown, decided, n_jobs))
 
 
-def _costliest(cost: Cost, labels: Labels, predicted: Array) -> Array:
-    if cost.n_rows:
-        return np.arange(0)
-    Y = labels.with_unseen({tag: number for number, tag in enumerate(labels.unseen)})
-    known = widened(labels.gaps, Y.shape[1]).toarray() == 0 if labels.gaps.nnz else None
-    return costliest_rows(cost.extended(list(labels.unseen)), Y, widened(predicted, Y.shape[1]), known, None)
+def _for_kept_rows(cost: Cost, n_rows: int, kept: Array) -> Cost:
+    if cost.n_rows != n_rows:
+        raise InputError(f"the prices are for {cost.n_rows:,} rows, but there are {n_rows:,} to evaluate on.")
+    return cost.for_rows(kept)
+
+
+def _costliest(cost: Cost, labels: Labels, predicted: Matrix) -> Array:
+    Y, known = known_sets(cells_of(labels, {tag: number for number, tag in enumerate(labels.unseen)}))
+    return costliest_rows(cost.extended(list(labels.unseen)), as_sparse(Y), widened(predicted, Y.shape[1]), known, None)
 
 
 def _likeliest_known(probabilities: Matrix, gaps: Matrix) -> Array:
-    columns, values = largest(as_dense(probabilities) - 2 * gaps.toarray() if gaps.nnz else probabilities, max(DEPTHS))
-    return np.where(values < 0, -1, columns)[:, : probabilities.shape[1]]
+    """Each row's first few known labels by falling probability, and -1 where it has no more."""
+    if gaps.nnz and sparse.issparse(probabilities):
+        probabilities = probabilities - within(probabilities, gaps)
+    elif gaps.nnz:
+        probabilities = np.where(gaps.toarray(), -1, probabilities)
+    columns, values = largest(probabilities, min(max(DEPTHS), probabilities.shape[1]))
+    return np.where(values < 0, -1, columns)
 
 
 def _cost_to_decide_for(predictor: Predictor, cost: Cost | None) -> Cost | None:

@@ -15,6 +15,7 @@ from labelcost.evaluation.splits import StratifiedLabelKFold
 from labelcost.features.batches import Request, read_batches
 from labelcost.features.examples import Encoded
 from labelcost.features.reading import read_examples
+from labelcost.features.schema import Schema
 from labelcost.io.answers import Answers, answer_frame
 from labelcost.io.ids import Ids
 from labelcost.io.label_spec import LabelSpec
@@ -88,7 +89,8 @@ def audit_answers(estimator: AutoClassifier, request: Request, group: str | None
         )
     if len(examples.label_names) > _MOST_LABELS:
         raise InputError(
-            f"{examples.name}: an audit weighs every label against every other, for up to {_MOST_LABELS:,}."
+            f"{examples.name}: an audit weighs every label against every other. It takes up to {_MOST_LABELS:,} "
+            f"labels, and there are {len(examples.label_names):,}."
         )
     cost, rules = prepare(estimator.cost, estimator.rules, examples.label_names)
     rules = under(examples.layout.hierarchy if examples.layout else None, rules, examples.label_names)
@@ -98,18 +100,23 @@ def audit_answers(estimator: AutoClassifier, request: Request, group: str | None
     suggested, savings = _suggestions(replace(cost.of_a_row, goals=None), rules, Y[suspects], wrong[suspects])
     order = np.argsort(-savings, kind="stable")[: np.count_nonzero(savings > 0)]
     rows = np.flatnonzero(every_row.labels.labelled)[suspects[order]]
-    ids: dict[str, Ids] = {}
-    for batch in read_batches(encoded.schema, replace(request, labels=None)):
-        for name, cells in batch.ids.items():
-            ids.setdefault(name, Ids([], getattr(cells, "dtype", None))).extend(cells)
     return Answers(
-        {name: Ids((cells[row] for row in rows.tolist()), cells.dtype) for name, cells in ids.items()},
+        _ids_of(rows, encoded.schema, request),
         rows + 1,
         names,
         label_lists(suggested[order], names),
         given=label_lists(Y[suspects[order]], names),
         saving=[float(f"{saving:.4g}") for saving in savings[order]],
     )
+
+
+def _ids_of(rows: Array, schema: Schema, request: Request) -> dict[str, Ids]:
+    """Examples keep no ids, so the table is read again."""
+    ids: dict[str, Ids] = {}
+    for batch in read_batches(schema, replace(request, labels=None)):
+        for name, cells in batch.ids.items():
+            ids.setdefault(name, Ids([], getattr(cells, "dtype", None))).extend(cells)
+    return {name: Ids((cells[row] for row in rows.tolist()), cells.dtype) for name, cells in ids.items()}
 
 
 def _doubts(estimator: AutoClassifier, encoded: Encoded) -> Array:

@@ -28,8 +28,9 @@ class Exhibits:
 
     def insight(self, predictor: Predictor, shown: Array, cost: Cost | None, n_jobs: int | None) -> Insight:
         """With reasons for those of the rows `shown` that were kept."""
-        places = np.flatnonzero(np.isin(self._numbers, shown) & predictor.has_probabilities)
-        rows, sample = Rows.joined(self._costliest).take(places), Rows.joined(self._samples)
-        reasons = zip(places.tolist(), explain(predictor, rows, cost, None, n_jobs) if len(places) else [], strict=True)
-        by_number = {self._numbers[place]: own for place, own in reasons}
-        return Insight(by_number, sample.schema.describe(), leaning(predictor, sample, n_jobs))
+        places, reasons = np.flatnonzero(np.isin(self._numbers, shown)), {}
+        if len(places) and predictor.has_probabilities:
+            explained = explain(predictor, Rows.joined(self._costliest).take(places), cost, None, n_jobs)
+            reasons = {self._numbers[place]: own for place, own in zip(places.tolist(), explained, strict=True)}
+        sample = Rows.joined(self._samples)
+        return Insight(reasons, sample.schema.describe(), leaning(predictor, sample, n_jobs))

@@ -30,7 +30,7 @@ class Holdout(NamedTuple):
 
 
 class Estimate:
-    """A `share` of the rows is held out. None leaves that to a method that validates itself, and 0 is no estimate."""
+    """A `share` of the rows is held out, and 0 is no estimate. None takes a method's own estimate, or else a fifth."""
 
     def __init__(self, examples: Examples, share: float | None, seed: int) -> None:
         self._examples, self._share, self._seed = examples, share, seed

@@ -1,5 +1,6 @@
 """Why the model answered as it did, found by asking the model itself about rows with something changed."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,7 @@ def leaning(predictor: Predictor, rows: Rows, n_jobs: int | None) -> list[dict[s
 def _causes(
     predictor: Predictor, rows: Rows, found: Sequence[Sequence[Verdict]], n_jobs: int | None
 ) -> list[list[list[Cause]]]:
+    """For each row and verdict. Only labels with a verdict are followed, and `column` becomes a place among them."""
     labels = np.unique([verdict.column for own in found for verdict in own]).astype(np.intp)
     found = [[each._replace(column=int(np.searchsorted(labels, each.column))) for each in own] for own in found]
     usual = as_dense(predictor.predict_proba(rows.X, n_jobs)[:, labels])
@@ -66,21 +68,28 @@ def _causes(
         return np.split(usual[of_rows] - left, np.cumsum(counts)[:-1])
 
     clues = [rows.clues(row) for row in range(len(found))]
-    runs = [[own[run] for run in row_chunks(len(own), max(1, -(-len(own) // _MOST_TRIALS)))] for own in clues]
-    runs = [own if len(every) > _MOST_TRIALS else [] for own, every in zip(runs, clues, strict=True)]
+    runs = [_runs_of(own) for own in clues]
     for row, of_runs in enumerate(effects(runs)):
         if runs[row]:
             mattered = {run for verdict in found[row] for run in _strongest(of_runs, verdict)}
             clues[row] = [clue for run in sorted(mattered) for clue in runs[row][run]]
+    one_by_one = effects([[[clue] for clue in own] for own in clues])
     return [
-        [
-            [
-                Cause(column=own[i].column, word=own[i].word, effect=float(f"{of_clues[i, verdict.column]:.4g}"))
-                for i in _strongest(of_clues, verdict)
-            ]
-            for verdict in found[row]
-        ]
-        for row, (own, of_clues) in enumerate(zip(clues, effects([[[c] for c in own] for own in clues]), strict=True))
+        [_causes_of(verdict, clues[row], one_by_one[row]) for verdict in of_row] for row, of_row in enumerate(found)
+    ]
+
+
+def _runs_of(clues: Sequence[Clue]) -> list[Sequence[Clue]]:
+    """A row's clues in runs, or no runs if the clues are few enough to try one by one."""
+    if len(clues) <= _MOST_TRIALS:
+        return []
+    return [clues[run] for run in row_chunks(len(clues), math.ceil(len(clues) / _MOST_TRIALS))]
+
+
+def _causes_of(verdict: Verdict, clues: Sequence[Clue], effects: Array) -> list[Cause]:
+    return [
+        Cause(column=clues[i].column, word=clues[i].word, effect=float(f"{effects[i, verdict.column]:.4g}"))
+        for i in _strongest(effects, verdict)
     ]
 
 

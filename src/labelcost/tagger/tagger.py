@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from labelcost.arrays import Array, Seed
+from labelcost.arrays import Matrix, Seed
 from labelcost.costs import CostLike, Rules, get_cost
 from labelcost.errors import InputError, warn
 from labelcost.features.batches import Request
@@ -143,11 +143,8 @@ class Tagger(BaseEstimator):
         estimator = self._new_estimator()
         get_cost(estimator.cost)  # A bad cost is refused before a long read.
         embedder = Embedder(self.encoder, self.image_encoder, self.fine_tune, estimator.n_jobs, estimator.verbose)
-        examples = embedded_for(
-            estimator,
-            read_for(estimator, table, labels, ReadOptions(hierarchy=hierarchy, **reading), group, time),
-            embedder,
-        )
+        examples = read_for(estimator, table, labels, ReadOptions(hierarchy=hierarchy, **reading), group, time)
+        examples = embedded_for(estimator, examples, embedder)
         for note in examples.notes:
             warn(note)
         estimate = None if time is None else Estimate(examples, None, seed=0)
@@ -173,7 +170,7 @@ class Tagger(BaseEstimator):
         """
         return [labels for chunk in self._answers(table, reading, Extras(), cost, rules) for labels in chunk.labels]
 
-    def predict_proba(self, table: TableLike, **reading: Any) -> Array:
+    def predict_proba(self, table: TableLike, **reading: Any) -> Matrix:
         """Each label's probability, of shape (n, K). Past 20,000 labels, a CSR matrix of each row's likeliest.
 
         Parameters

@@ -1,5 +1,6 @@
 """The true labels of a table, gathered from its batches with what an assessment needs beside them."""
 
+from collections.abc import Mapping
 from itertools import compress
 
 import numpy as np
@@ -68,14 +69,16 @@ class Truth:
                 "so the figures are better than new rows will get."
             )
 
-    def sets(self) -> tuple[Matrix, Array | None]:
-        """The true cells, with a column at the end for each unseen tag, and the known ones unless all are."""
-        sets, gaps = (
-            stacked([each.with_unseen(self.unseen) for each in self._labels]),
-            stacked([each.gaps for each in self._labels]),
-        )
-        return sets, widened(gaps, sets.shape[1]).toarray() == 0 if gaps.nnz else None
+    def cells(self) -> Matrix:
+        """As CSR, with NaN where unknown, and a column at the end for each unseen tag."""
+        return stacked([cells_of(labels, self.unseen) for labels in self._labels])
 
     def weights(self) -> Array | None:
         weights = np.concatenate(self._weights)
         return None if (weights == 1).all() else weights
+
+
+def cells_of(labels: Labels, unseen: Mapping[str, int]) -> Matrix:
+    """As CSR, with NaN where unknown. The `unseen` tags' columns come last, by these numbers."""
+    sets = labels.with_unseen(unseen)
+    return sets + widened(labels.gaps, sets.shape[1]) * np.float32("nan") if labels.gaps.nnz else sets
