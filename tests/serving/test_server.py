@@ -128,8 +128,14 @@ def test_it_serves_with_a_full_disk_under_its_log_and_few_files_allowed_until_ct
         os.replace(shutil.copy(folder / "second.lcm", tmp_path / "draft"), model)
         until(lambda: (now := described())["sha256"] != first or now["refused"])
         assert not described()["refused"]
+
+        waiting = stack.enter_context(closing(http.client.HTTPConnection(*address, timeout=120)))
+        waiting.request("POST", "/predict", b"{", {"Content-Length": 9})
+        described()
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
+        until(lambda: is_refused(address[1]))
+        process.send_signal(signal.SIGINT)
+        assert waiting.getresponse().status == 503 and process.wait(60) == 0
 
 
 def is_refused(port):

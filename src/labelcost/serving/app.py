@@ -88,7 +88,10 @@ class _Predict:
         self._n_requests += 1
         try:
             with suppress(ClientDisconnect, TimeoutError):
-                reply = await self._reply(Request(scope, receive), held)
+                try:
+                    reply = await self._reply(Request(scope, receive), held)
+                except asyncio.CancelledError:  # By a second Ctrl-C. uvicorn would log a traceback for each request.
+                    reply = refusal(503, "the server is stopping.")
                 if len(reply.body) <= _PIECE_BYTES:
                     await _response(reply)(scope, receive, send)
                 elif self._hold(reply.body, held):
