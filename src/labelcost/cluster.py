@@ -7,6 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
 import labelcost
@@ -27,7 +28,7 @@ class Cluster:
     def __init__(self, address: str) -> None:
         try:
             self._client, self._address = Client(address, set_as_default=False), address
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:  # The last is for tls:// with no certificates set.
             raise InputError(
                 f"cannot reach a Dask scheduler at {address} ({error}). Start one with `dask scheduler`, "
                 "or leave out the address to use this machine."
@@ -36,19 +37,35 @@ class Cluster:
     def __enter__(self) -> "Cluster":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._client.close()
+        if isinstance(error, CommClosedError):
+            raise self._lost() from error
+
+    def _lost(self) -> ConnectionError:
+        return ConnectionError(f"lost the Dask scheduler at {self._address}.")
 
     @contextmanager
     def holding(self, data: Any) -> Iterator[Callable[..., Future]]:
         """Give what starts `function(data, *arguments)` on a worker. Each worker gets the data once."""
         name = f"labelcost-{uuid.uuid4().hex}"
         try:
-            self._client.register_plugin(_Held(data), name=name)
+            self._hand_out(data, name)
             yield lambda function, *arguments: self._client.submit(_call, name, function, *arguments, pure=False)
         finally:
             with suppress(Exception):  # The cluster may be gone, and that error is the one to show.
                 self._client.unregister_worker_plugin(name)
+
+    def _hand_out(self, data: Any, name: str) -> None:
+        try:
+            self._client.register_plugin(_Held(data), name=name)
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:  # Dask passes on a worker's own error, at times as a bare Exception.
+            raise InputError(
+                f"a worker at {self._address} cannot take the data ({error}). Install labelcost "
+                f'{labelcost.__version__} with the "dask" extra on every machine.'
+            ) from error
 
     def as_they_end(self, futures: Collection[Future]) -> Iterator[Future]:
         """A scheduler with no workers waits for ever, so say whenever that begins."""
@@ -68,7 +85,7 @@ class Cluster:
                     is_said = True
                 continue
             if future.cancelled():
-                raise ConnectionError(f"lost the Dask scheduler at {self._address}.")
+                raise self._lost()
             yield future
             n_left, had_workers, is_said = n_left - 1, True, False
 

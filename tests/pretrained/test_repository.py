@@ -1,4 +1,7 @@
 import errno
+import os
+import re
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -66,23 +69,31 @@ def test_weights_that_cannot_be_read_say_what_would_do(tmp_path, monkeypatch, we
         TextModel.read(Repository.open(tmp_path))
 
 
-@pytest.mark.parametrize(("status", "message"), [(401, "set HF_TOKEN"), (429, "too many"), (503, "cannot download")])
-def test_what_the_hub_answers_is_explained(tmp_path, monkeypatch, status, message):
+ASKING = """
+import labelcost as lc
+from labelcost.pretrained.repository import Repository
+for status in 401, 429, 503:
+    try:
+        Repository.open(f"someone/{status}")
+    except lc.InputError as error:
+        print(error)
+"""
+
+
+def test_what_the_hub_answers_is_explained(tmp_path):
+    """In a new process, since the client reads its settings once."""
+
     class Refusing(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_error(status)
+            self.send_error(int(re.search(r"someone/(\d+)", self.path)[1]))
 
-    real = huggingface_hub.snapshot_download
     with HTTPServer(("127.0.0.1", 0), Refusing) as server:
-        here = {"endpoint": f"http://127.0.0.1:{server.server_port}", "cache_dir": tmp_path, "token": False}
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)  # It asks the real hub.
-        monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **named: real(name, **named, **here))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        with pytest.raises(lc.InputError, match=message):
-            Repository.open("someone/model")
+        here = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path), "HF_TOKEN": ""}
+        here |= {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1"}
+        done = subprocess.run([sys.executable, "-c", ASKING], env=os.environ | here, capture_output=True, text=True)
         server.shutdown()
+    assert re.fullmatch(r".*private or gated.*\n.*too many requests.*\n.*Check the network.*\n", done.stdout), done
 
 
 def test_a_full_disk_is_not_blamed_on_the_network(monkeypatch):
