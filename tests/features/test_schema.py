@@ -150,13 +150,13 @@ def test_blocks_say_what_each_feature_holds_and_features_have_names():
         ("vector", "embedding"),
     ]
     assert [j for block in schema.blocks for j in range(X.shape[1])[block.features]] == list(range(X.shape[1]))
-    names = schema.feature_names(examples.values)
-    rows_with = {name: np.flatnonzero(column).tolist() for name, column in zip(names, dense(X).T, strict=True)}
-    assert (
-        rows_with["vip"] == rows_with["plan=b"] == rows_with["note: late 1"] == rows_with["note:  1 "] == [1, 3, 5, 7]
-    )
-    assert rows_with["age is missing"] == [0] and rows_with["day: Friday"] == [0, 7]
-    assert "note: ?" not in names
+    of_column = {block.column: dense(X)[:, block.features] for block in schema.blocks}  # The last block of each.
+    assert np.flatnonzero(of_column["vip"]).tolist() == np.flatnonzero(of_column["plan"][:, 1]).tolist() == [1, 3, 5, 7]
+    assert np.flatnonzero(of_column["age"]).tolist() == [0]
+    assert np.flatnonzero(of_column["day"][:, -6]).tolist() == [
+        0,
+        7,
+    ]  # Weekdays begin with Thursday: these are Fridays.
 
 
 def test_parts_that_disagree_with_themselves_are_refused(write):

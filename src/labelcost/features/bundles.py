@@ -65,7 +65,7 @@ class Attributes(Encoder, kind="features.attributes"):
             X.data = np.where(np.isnan(X.data), self.means[X.indices], X.data)
         return X
 
-    def feature_names(self, values: Bundle) -> list[str]:
+    def feature_names(self) -> list[str]:
         return [
             feature
             for name, levels in zip(self.attributes, self.levels, strict=True)
@@ -116,7 +116,7 @@ class Numbered(Encoder, kind="features.numbered"):
         entries = X.data[kept], X.indices[kept] - self.first, starts(kept)[X.indptr]
         return sparse.csr_matrix(entries, (len(values), self.count))
 
-    def feature_names(self, values: Bundle) -> list[str]:
+    def feature_names(self) -> list[str]:
         return [str(number) for number in range(self.first, self.first + self.count)]
 
     def describe(self) -> list[dict[str, Any]]:

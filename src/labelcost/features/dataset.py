@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 from labelcost.arrays import Array, Matrix
 from labelcost.errors import InputError, listing, warn
-from labelcost.features.bundles import Attributes
-from labelcost.features.encoders import Encoder
+from labelcost.features.bundles import Attributes, Numbered
 from labelcost.features.examples import Examples
 from labelcost.features.reading import read_examples
 from labelcost.io.bundle import BUNDLE
@@ -84,17 +83,17 @@ def read_dataset(path: PathLike, labels: LabelSpec = None) -> Dataset:
     return as_dataset(examples)
 
 
-def plain_encoder(examples: Examples) -> Encoder:
+def plain_encoder(examples: Examples) -> Attributes | Numbered:
     """The encoder of a `Dataset`'s X, which leaves missing numbers to the learner."""
     encoder = examples.encoder(BUNDLE) if BUNDLE in examples.values else None
-    if encoder is None or not encoder.width:
+    if not isinstance(encoder, Attributes | Numbered) or not encoder.width:
         raise InputError(f"{examples.name}: no row has a feature that is a number or nominal.")
     return replace(encoder, means=None) if isinstance(encoder, Attributes) else encoder
 
 
 def as_dataset(examples: Examples) -> Dataset:
     encoder = plain_encoder(examples)
-    X, names = encoder.encode(examples.values[BUNDLE]), encoder.feature_names(examples.values[BUNDLE])
+    X, names = encoder.encode(examples.values[BUNDLE]), encoder.feature_names()
     labels = examples.labels
     Y = labels.true if fits_densely(*labels.sets.shape) else labels.sets
     return Dataset(X if encoder.is_sparse else X.toarray(), Y, list(labels.names), names, examples.weights)

@@ -21,7 +21,6 @@ from labelcost.provenance import Holds
 
 _MOST_LEVELS = 1000
 _FEW_LEVELS = 50
-_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # From 1970-01-01 on.
 _FURTHEST = 20.0  # Standard deviations. One slip of the keyboard must not outweigh the rest of its row.
 
 
@@ -50,10 +49,6 @@ class Encoder(Part):
         return False
 
     def encode(self, values: Any) -> Matrix:
-        raise NotImplementedError
-
-    def feature_names(self, values: Any) -> list[str]:
-        """A name for each feature. Words are stored only as hashes, so they are named from the `values` at hand."""
         raise NotImplementedError
 
     def describe(self) -> list[dict[str, Any]]:
@@ -92,9 +87,6 @@ class Number(Encoder, kind="features.number"):
     def contents(self) -> list[tuple[Holds, int]]:
         return [("flags" if self.is_flag else "measurements", 1), ("flags", int(self.marks_missing))]
 
-    def feature_names(self, values: Any) -> list[str]:
-        return [self.name, f"{self.name} is missing"][: self.width]
-
     def encode(self, values: Any) -> Matrix:
         standard = _standardised(values, self.centre, self.spread)
         return np.column_stack([standard, np.isnan(values)]) if self.marks_missing else standard[:, None]
@@ -121,12 +113,6 @@ class Date(Encoder, kind="features.date"):
     @property
     def contents(self) -> list[tuple[Holds, int]]:
         return [("measurements", 10 + 2 * self.has_time)]
-
-    def feature_names(self, values: Any) -> list[str]:
-        waves = [
-            f"{turn} ({wave})" for turn in ("season", "time of day")[: 1 + self.has_time] for wave in ("sin", "cos")
-        ]
-        return [f"{self.name}: {part}" for part in ("trend", *waves, *_WEEKDAYS)]
 
     def encode(self, values: Any) -> Matrix:
         # New rows are nearly always later than training's, and a trend must not be carried on without end.
@@ -159,9 +145,6 @@ class Category(Encoder, kind="features.category"):
     @property
     def contents(self) -> list[tuple[Holds, int]]:
         return [("flags", len(self.levels))]
-
-    def feature_names(self, values: Any) -> list[str]:
-        return [f"{self.name}={each}" for each in self.levels]
 
     def encode(self, values: Any) -> Matrix:
         exact, index = self._codes
@@ -199,9 +182,6 @@ class Embedding(Encoder, kind="features.embedding"):
     @property
     def contents(self) -> list[tuple[Holds, int]]:
         return [("embedding", self.size)]
-
-    def feature_names(self, values: Any) -> list[str]:
-        return [f"{self.name}[{index}]" for index in range(self.size)]
 
     def encode(self, values: Any) -> Matrix:
         return np.nan_to_num(values / self.length)

@@ -23,12 +23,10 @@ _SHIFT = np.uint64(ROW_BITS)
 
 
 class Grams(NamedTuple):
-    """Each n-gram's hash and row, and the runs of `starts` and of `ends` that place them in their piece."""
+    """Each n-gram's hash and row."""
 
     hashes: Array
     rows: Array
-    starts: list[Array]
-    ends: list[Array]
 
 
 class Piece:
@@ -36,8 +34,7 @@ class Piece:
 
     def __init__(self, texts: Sequence[str]) -> None:
         folded = [_folded(text) for text in texts]
-        self._text = "".join(folded)
-        raw = self._text.encode("utf-32-le", "replace")
+        raw = "".join(folded).encode("utf-32-le", "replace")
         self.n_rows = len(texts)
         self._codes = np.frombuffer(raw, "<u4").astype(np.uint64)
         self._rows = np.arange(len(texts), dtype=np.uint64).repeat([len(text) for text in folded])
@@ -50,7 +47,7 @@ class Piece:
         letter[1:-1] |= (codes[1:-1] == ord("'")) & letter[:-2] & letter[2:]
         (kept,) = (kinds != _SPACE).nonzero()
         if not len(kept):
-            return Grams(codes[:0], codes[:0], [kept], [kept])
+            return Grams(codes[:0], codes[:0])
         begins = ~(letter[kept] & letter[kept - 1])
         (firsts,) = begins.nonzero()
         offsets = (np.arange(len(kept)) - firsts[begins.cumsum() - 1]).astype(np.uint64)
@@ -58,9 +55,7 @@ class Piece:
         rows = self._rows[kept[firsts]]
         together = rows[1:] == rows[:-1]
         pairs = _mixed(tokens[:-1] * _ODD + tokens[1:])[together]
-        starts, ends = kept[firsts], np.concatenate([kept[firsts[1:] - 1], kept[-1:]]) + 1
-        hashes, rows = np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]])
-        return Grams(hashes, rows, [starts, starts[:-1][together]], [ends, ends[1:][together]])
+        return Grams(np.concatenate([tokens, pairs]) >> _SHIFT, np.concatenate([rows, rows[1:][together]]))
 
     def characters(self) -> Grams:
         """Each run of one to four characters within a word and the spaces round it."""
@@ -77,14 +72,7 @@ class Piece:
             (kept,) = (inside & unspaced if length == 1 else inside).nonzero()
             hashes.append(running[kept])
             starts.append(kept)
-        ends = [kept + length for length, kept in enumerate(starts, 1)]
-        return Grams(np.concatenate(hashes) >> _SHIFT, self._rows[np.concatenate(starts)], starts, ends)
-
-    def spellings(self, grams: Grams) -> dict[int, str]:
-        """The text of each hash."""
-        hashes, first = np.unique(grams.hashes, return_index=True)
-        starts, ends = (np.concatenate(side)[first].tolist() for side in (grams.starts, grams.ends))
-        return {code: self._text[a:b] for code, a, b in zip(hashes.tolist(), starts, ends, strict=True)}
+        return Grams(np.concatenate(hashes) >> _SHIFT, self._rows[np.concatenate(starts)])
 
 
 def pieces(texts: Sequence[str]) -> Iterator[Piece]:

@@ -12,8 +12,9 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.features.batches import Batch
-from labelcost.features.bundles import Attributes
+from labelcost.features.bundles import Attributes, Numbered
 from labelcost.features.schema import Schema
+from labelcost.label_sets import stacked
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # These scripts have no spaces, so two signs stand for a word.
 _LETTER = rf"[^\s!-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f\uff01-\uff0f{_IDEOGRAPHS}]"
@@ -46,9 +47,8 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        stack = sparse.vstack if sparse.issparse(parts[0].X) else np.vstack
         texts = {name: [cell for part in parts for cell in part.texts[name]] for name in parts[0].texts}
-        return cls(parts[0].schema, stack([part.X for part in parts]), dict(texts))
+        return cls(parts[0].schema, stacked([part.X for part in parts]), dict(texts))
 
     @cached_property
     def columns(self) -> tuple[list[str], Array]:
@@ -58,8 +58,8 @@ class Rows:
         for encoder in self.schema.encoders:
             if isinstance(encoder, Attributes):
                 lines = [(line["name"], line["features"]) for line in encoder.describe()]
-            elif encoder.role == "bundle":
-                lines = [(name, 1) for name in encoder.feature_names(None)]
+            elif isinstance(encoder, Numbered):
+                lines = [(name, 1) for name in encoder.feature_names()]
             else:
                 lines = [(encoder.name, encoder.width)]
             owners.append(np.repeat([codes.setdefault(name, len(codes)) for name, _ in lines], [n for _, n in lines]))
@@ -85,10 +85,8 @@ class Rows:
             if struck:
                 edited = np.array(list(struck))
                 texts = [_without(self.texts[encoder.name][rows[i]], words) for i, words in struck.items()]
-                moved = sparse.csr_matrix(encoder.encode(texts)) - sparse.csr_matrix(
-                    self.X[rows[edited]][:, start:stop]
-                )
-                moved = moved.tocoo()
+                before = sparse.csr_matrix(self.X[rows[edited]][:, start:stop])
+                moved = (sparse.csr_matrix(encoder.encode(texts)) - before).tocoo()
                 change += sparse.csr_matrix((moved.data, (edited[moved.row], moved.col + start)), change.shape)
         return self._changed(rows, change)
 

@@ -66,9 +66,6 @@ class Pretrained(Encoder):
         """The description of its column, which its `earlier` encoders have begun."""
         return [described(self.name, self.role, earlier["features"] + self.width) | {"encoder": self.model.name}]
 
-    def feature_names(self, values: Any) -> list[str]:
-        return [f"{self.name} {holds}[{index}]" for holds, width in self.contents for index in range(width)]
-
     def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
         raise NotImplementedError
 

@@ -76,7 +76,11 @@ def read_examples(
     else:
         notes.append(f"No labels are named. {_label_advice(list(columns.values()))}")
     return Examples(
-        *(table.name, roles, values, layout, labels),
+        table.name,
+        roles,
+        values,
+        layout,
+        labels,
         weights=chunk.weights,
         groups=None if grouped is None else _group_codes(columns[grouped]),
         times=None if time is None else _times(columns[_column_name(table, time, "--time")], roles, notation),

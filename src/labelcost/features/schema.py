@@ -17,6 +17,7 @@ from labelcost.features.encoders import Encoder, described
 from labelcost.features.fingerprints import Fingerprints
 from labelcost.features.pretrained import Pretrained
 from labelcost.io.options import DATE_ORDERS
+from labelcost.label_sets import as_dense
 from labelcost.parts import Part
 from labelcost.provenance import Block
 
@@ -97,7 +98,7 @@ class Schema(Part, kind="features.table"):
         """Their features side by side, in float32."""
         blocks = [column.features for column in columns]
         if not self._is_sparse:
-            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks], dtype=np.float32)
+            return np.hstack(list(map(as_dense, blocks)), dtype=np.float32)
         if len(blocks) == 1 and sparse.isspmatrix_csr(blocks[0]) and blocks[0].dtype == np.float32:
             return blocks[0]
         runs = groupby(blocks, sparse.issparse)
@@ -111,9 +112,6 @@ class Schema(Part, kind="features.table"):
     def _is_sparse(self) -> bool:
         levels = sum(each.width for each in self.encoders if each.role == "category")
         return levels > _WIDEST_DENSE_CATEGORIES or any(each.is_sparse for each in self.encoders)
-
-    def feature_names(self, values: Values) -> list[str]:
-        return [name for encoder in self.encoders for name in encoder.feature_names(values[encoder.name])]
 
 
 def _one_row(blocks: Sequence[Matrix]) -> Matrix:

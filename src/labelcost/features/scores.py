@@ -29,9 +29,6 @@ class Score(Encoder, kind="features.score"):
     def encode(self, values: Array) -> Matrix:
         return (log_odds_of(values, f'the column "{self.name}"') if self.is_probability else values)[:, None]
 
-    def feature_names(self, values: Any) -> list[str]:
-        return [self.name]
-
     def describe(self) -> list[dict[str, Any]]:
         return [described(self.name, "score", 1)]
 

@@ -89,17 +89,6 @@ class Text(Encoder, kind="features.text"):
     def is_sparse(self) -> bool:
         return True
 
-    def feature_names(self, values: Sequence[str]) -> list[str]:
-        found: tuple[dict[int, str], ...] = {}, {}
-        for piece in pieces(values):
-            found[0].update(piece.spellings(piece.words()))
-            found[1].update(piece.spellings(piece.characters()))
-        return [
-            f"{self.name}: {spellings.get(code, '?')}"
-            for vocabulary, spellings in zip((self.words, self.characters), found, strict=True)
-            for code in vocabulary.hashes.tolist()
-        ]
-
     def encode(self, values: Sequence[str]) -> Matrix:
         parts = list(map(self._weighed, pieces(values))) or [sparse.csr_matrix((0, self.width), dtype=np.float32)]
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
