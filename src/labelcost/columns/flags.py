@@ -107,12 +107,9 @@ def multi_hot(column: Column, size: int | None = None) -> list[Column] | None:
     )
     for row, cell in enumerate(as_list(column.cells)):
         if isinstance(cell, str):
-            cell = (
-                f"[{' '.join(re.findall('[01]', cell))}]"
-                if may_be_bare and _BARE_FLAGS.fullmatch(cell)
-                else cell.strip().lower()
-            )
-            cell = cell.replace("true", "1").replace("false", "0").replace("none", "nan")
+            if may_be_bare and _BARE_FLAGS.fullmatch(cell):
+                cell = f"[{' '.join(re.findall('[01]', cell))}]"
+            cell = cell.strip().lower().replace("true", "1").replace("false", "0").replace("none", "nan")
         flags = number_list(cell)
         if flags is None and cell_text(cell) in MISSING:
             continue

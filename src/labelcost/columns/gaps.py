@@ -30,15 +30,16 @@ def placeholders(column: Column) -> list[str]:
     """The few words that recur in a column of measurements. A word that is rare there may be a slip, and is refused."""
     if column.kind != "text":
         return []
-    counts, numbers, words = Counter(column.texts), 0, []
+    counts, numbers, n_others, words = Counter(column.texts), 0, 0, []
     for cell, count in counts.items():
         if is_numeral(cell) or bound(cell):
             numbers += 1
         elif cell.casefold() not in MISSING:
-            words += [cell] if count >= max(3, _OFTEN * counts.total()) and not any(map(str.isdigit, cell)) else [""]
-            if len(words) > numbers + MANY_VALUES:
+            n_others += 1
+            if count >= max(3, _OFTEN * len(column.texts)) and not any(map(str.isdigit, cell)):
+                words.append(cell)
+            if n_others > numbers + MANY_VALUES:
                 return []
-    words = list(filter(None, words))
     return words if numbers > MANY_VALUES and len(words) <= _MOST_PLACEHOLDERS else []
 
 

@@ -120,19 +120,19 @@ def read_tags(
     """`index` gives each known tag's label, or UNKNOWN. Other text is also split at the usual separators."""
     key, every, distinct = tag_key(keep_case), [*separators, *SEPARATORS], dict[TagCell, int]()
     codes = np.array([distinct.setdefault(cell, len(distinct)) for cell in cells], np.intp)
-    lists = [
-        split_tags(cell, every, lambda text: key(text) in index)
-        if isinstance(cell, str)
-        else ("?",)
-        if cell is None
-        else cell
-        for cell in distinct
-    ]
+
+    def tags_in(cell: TagCell) -> Sequence[str]:
+        if cell is None:
+            return ("?",)
+        return split_tags(cell, every, lambda text: key(text) in index) if isinstance(cell, str) else cell
+
+    lists = list(map(tags_in, distinct))
     tags, places, others = list(chain.from_iterable(lists)), {"?": UNKNOWN}, list[str]()
     for tag in dict.fromkeys(tags):
         if key(tag) not in places:
             places[key(tag)] = index.get(key(tag), len(names) + len(others))
-            others += [] if key(tag) in index else [tag]
+            if key(tag) not in index:
+                others.append(tag)
     check_label_count(len(others), column.where(0))
     found = np.fromiter(map(places.__getitem__, map(key, tags)), np.intp, len(tags))
     rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection
 from datetime import date, datetime
 from math import nan
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from labelcost.io.options import DATE_ORDERS
 
 # Not 1.234, which may be a thousand and more.
 _NUMERAL = re.compile(r"(?:-?[0-9]{1,30}(?:\.[0-9]{1,2}|\.[0-9]{4,30})?)?")
-_NUMBERS, _FLAGS, _TEXTS, _DATES = ({*own, type(None)} for own in ([int, float], [bool], [str], [date, datetime]))
+_NUMBERS, _FLAGS = {int, float, NoneType}, {bool, NoneType}
+_TEXTS, _DATES = {str, NoneType}, {date, datetime, NoneType}
 
 
 def plain_values(cells: list[Any], role: str, size: int, missing: Collection[str]) -> Any:

@@ -53,13 +53,10 @@ def read_probabilities(source: TableLike, options: ReadOptions | None = None) ->
             values, ids = values[:-1], [column.take(np.arange(len(values) - 1)) for column in ids]
         if (wrong := np.argwhere(~((values >= 0) & (values <= 1)))).size:
             row, column = wrong[0][0], labels[wrong[0][1]]
+            are_scores = (np.abs(values - 0.5) > 0.5).any()
             raise InputError(
                 f'{column.where(row)}: "{column.texts[row]}" is not a probability from 0 to 1. '
-                + (
-                    "For logits or other scores, use labelcost train --method calibrate. "
-                    if (np.abs(values - 0.5) > 0.5).any()
-                    else ""
-                )
+                + ("For logits or other scores, use labelcost train --method calibrate. " if are_scores else "")
                 + f'If the column is no label, give --role "{column.name}=id".'
             )
         if len(values):

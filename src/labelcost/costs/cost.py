@@ -192,8 +192,9 @@ class Cost(Value):
 
     def _checked(self, Y_true: Any, Y_pred: Any, same_rows: bool) -> tuple[Self, Array, Array, Array | None]:
         truth, known = known_sets(Y_true, "Y_true")
-        predicted, is_given = known_sets(Y_pred, "Y_pred") if sparse.issparse(truth) else (None, None)
-        if predicted is None or is_given is not None or not sparse.issparse(predicted):
+        predicted, given_cells = known_sets(Y_pred, "Y_pred") if sparse.issparse(truth) else (None, None)
+        # Both stay sparse or neither does. A prediction has no gaps, and `label_matrix` says so.
+        if predicted is None or not sparse.issparse(predicted) or given_cells is not None:
             truth, predicted = as_dense(truth), label_matrix(Y_pred, "Y_pred")
         if truth.shape[1] != predicted.shape[1] or (same_rows and truth.shape != predicted.shape):
             raise InputError(f"Y_true has shape {truth.shape} but Y_pred has shape {predicted.shape}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelcost.arrays import Array, Matrix
+from labelcost.arrays import Array, Matrix, rows_of_entries
 from labelcost.errors import InputError
 
 _INFEASIBLE = 2  # A status of scipy's integer solver.
@@ -65,9 +65,10 @@ class LegalSets:
 
     def _allows_sparse(self, on: Matrix, barred: Array) -> Array:
         sizes = np.diff(on.indptr)
-        rows, columns = np.repeat(np.arange(len(sizes)), sizes), on.indices
+        rows, columns = rows_of_entries(on), on.indices
         legal = (sizes >= self.fewest) & (sizes <= self.most)
-        legal[rows[np.broadcast_to(barred, on.shape)[rows, columns] | (self.alone[columns] & (sizes[rows] > 1))]] = 0
+        legal[rows[np.broadcast_to(barred, on.shape)[rows, columns]]] = False
+        legal[rows[self.alone[columns] & (sizes[rows] > 1)]] = False
         legal &= (((on @ self.needs) != 0) > on).getnnz(axis=1) == 0
         return legal & ((on @ self.groups_of > 1).getnnz(axis=1) == 0)
 

@@ -66,8 +66,10 @@ def _decide_shortlist(decider: Decider, shortlist: Shortlist, first_row: int) ->
         if len(rows):
             found = _decided(decider, shortlist.take(rows), numbers[rows], linked=False)
             stands = np.ones(len(rows), bool)
-            for sets in [found.labels, found.runner_up][: (1 + decider.runner_up) * legal.links_labels]:
-                stands &= legal.allows(sets)
+            if legal.links_labels:
+                stands &= legal.allows(found.labels)
+                if found.runner_up is not None:
+                    stands &= legal.allows(found.runner_up)
             parts.append((rows, found))
             alone[rows[stands]] = False
     for row in np.flatnonzero(alone)[:, None]:
@@ -75,7 +77,7 @@ def _decide_shortlist(decider: Decider, shortlist: Shortlist, first_row: int) ->
             parts.append((row, _decided(decider, shortlist.take(row), numbers[row], linked=True)))
         except InputError as error:
             raise (legal.none_for_row(int(numbers[row[0]])) if "no label set" in str(error) else error) from None
-    latest = np.zeros(len(shortlist), np.intp)
+    latest = np.zeros(len(shortlist), np.intp)  # A row that was decided twice keeps its second answer.
     latest[np.concatenate([rows for rows, _ in parts])] = np.arange(sum(len(rows) for rows, _ in parts))
     whole = joined([decision for _, decision in parts])
     return replace(whole, **{name: values[latest] for name, values in vars(whole).items() if values is not None})
@@ -85,23 +87,28 @@ def narrow(decider: Decider, shortlist: Shortlist, numbers: Array, linked: bool,
     """The problem of the rows with these `numbers`. With the rules that are `linked`, there is one row."""
     legal, columns, probabilities = decider.legal, shortlist.columns, shortlist.probabilities
     if linked:  # Labels that these need, and enough to reach at_least, join the list as if they were never true.
-        free = np.flatnonzero(~legal.barred(slice(numbers[0], numbers[0] + 1))[0]) if legal.fewest else columns[0]
-        added = np.setdiff1d(legal.closure(np.append(columns, free[: 2 * legal.fewest])), columns)
+        wanted = columns[0]
+        if legal.fewest:
+            free = np.flatnonzero(~legal.barred(slice(numbers[0], numbers[0] + 1))[0])
+            wanted = np.append(wanted, free[: 2 * legal.fewest])
+        added = np.setdiff1d(legal.closure(wanted), columns)
         columns, probabilities = np.append(columns, added)[None], np.pad(probabilities, ((0, 0), (0, len(added))))
-    n_own, n_more = columns.shape[1], _COLUMNS_FOR_THE_REST * (columns.shape[1] < shortlist.n_labels)
+    n_own = columns.shape[1]
+    n_more = _COLUMNS_FOR_THE_REST if n_own < shortlist.n_labels else 0
     more = (0, 0), (0, n_more)
     barred = np.pad(_barred(legal, numbers, columns), more, constant_values=True)
-    none, few = np.zeros(n_own + n_more, bool), legal.among(columns[0]) if linked else None
+    none = np.zeros(n_own + n_more, bool)
     rules = LegalSets(legal.fewest, min(legal.most, len(none)), none, none, (), np.zeros((0, 2), np.intp), barred)
-    if few:
-        masks = np.pad(few.never, more[1]), np.pad(few.alone, more[1])
-        rules = replace(rules, never=masks[0], alone=masks[1], exclusive=few.exclusive, implies=few.implies)
+    if linked:
+        few = legal.among(columns[0])
+        never, alone = np.pad(few.never, (0, n_more)), np.pad(few.alone, (0, n_more))
+        rules = replace(rules, never=never, alone=alone, exclusive=few.exclusive, implies=few.implies)
     columns, probabilities = np.pad(columns, more, constant_values=-1), np.pad(probabilities, more)
     never_empty = shortlist.never_empty and n_more > 0
     if n_more:
-        rest = np.maximum(
-            shortlist.rest - never_empty * np.prod(1 - probabilities, axis=1) * np.exp(-shortlist.rest), 0
-        )
+        rest = shortlist.rest
+        if never_empty:  # The cost itself counts one label where nothing else is true.
+            rest = np.maximum(rest - np.prod(1 - probabilities, axis=1) * np.exp(-rest), 0)
         probe = probabilities[:, n_own] = np.minimum(shortlist.ceiling, rest)
         probabilities[:, n_own + 1 :] = np.minimum((rest - probe) / (n_more - 1), 0.9)[:, None]
         if probing:

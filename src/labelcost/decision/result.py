@@ -18,14 +18,15 @@ class Decision:
     Parameters
     ----------
     labels : ndarray of shape (n, K)
-        0 and 1.
+        0 and 1. Where a model's `predict` gives a CSR matrix, this and `runner_up` are CSR too.
     expected_cost : ndarray of shape (n,)
     exact : ndarray of shape (n,)
         Whether the set is proven to be the cheapest, rather than the best that a search found.
     runner_up : ndarray of shape (n, K) or None
         On request, the next cheapest legal set. Where only one set is legal, it repeats that one.
     runner_up_extra_cost : ndarray of shape (n,) or None
-        What the runner-up adds to the expected cost, which is infinite where there is none.
+        What the runner-up adds to the expected cost, which is infinite where there is none. Under targets it includes
+        their surcharges, by which the sets were ranked.
     review : ndarray of shape (n,) or None
         If the cost file has ``[review]``, whether the row is cheaper to hand to a person.
 

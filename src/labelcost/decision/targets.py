@@ -16,6 +16,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.costs import Cost, Rules
 from labelcost.costs.goals import BoundTarget, Review
+from labelcost.costs.prices import SIDES
 from labelcost.decision.decider import Decider
 from labelcost.decision.distributions import Distribution
 from labelcost.decision.narrowing import decide_any
@@ -134,7 +135,7 @@ class _Search:
             "level": target.level,
             "reached": reached,
             "bound": bound,
-            "priced": ("miss", "false_alarm")[_side(self.targets[number])],
+            "priced": SIDES[_side(self.targets[number])],
             "usual_price": self._prices[number],
             "price": self._prices[number] * 2 ** doublings[number],
             "added_cost": self.bill(doublings) - self.bill(_with(doublings, number, 0.0)),
@@ -199,6 +200,7 @@ def _risk(cost: Cost) -> float:
 
 
 def _side(target: BoundTarget) -> int:
+    """Which of the `SIDES` it raises the price of."""
     return int(target.target.key != "min_recall")
 
 
