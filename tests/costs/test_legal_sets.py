@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import labelcost as lc
+from labelcost.costs.satisfiable import any_exists
 from tests.definitions import every_set, is_legal
 
 SEEDS, SIZES = st.integers(0, 2**32), st.integers(2, 7)
@@ -67,7 +68,7 @@ def test_rules_are_refused_if_and_only_if_no_set_obeys_them(seed, K):
     rules = tangled_rules(rng, K)
     rules = replace(rules, at_least=int(rng.integers(1, min(rules.at_most, K // 2 + 1) + 1)))
     if any(is_legal(each, rules) for each in every_set(K)):
-        assert bound(rules, K).any_exists()
+        assert any_exists(bound(rules, K))
     else:
         with pytest.raises(lc.InputError, match="satisfies"):
             bound(rules, K)

@@ -1,8 +1,7 @@
 """Rules on column numbers, and which sets they allow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
-from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,6 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix, rows_of_entries
 from labelcost.errors import InputError
-
-_INFEASIBLE = 2  # A status of scipy's integer solver.
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,44 +132,6 @@ class LegalSets:
         of_label = cache(lambda label: frozenset(ours[starts[label] : starts[label + 1]]))
         return all(frozenset.intersection(*map(of_label, group.tolist())) for group in groups)
 
-    def any_exists(self, seconds: float = np.inf) -> bool | None:
-        """None if the integer solver is needed, and cannot tell in so many `seconds`."""
-        if not 0 < self.fewest <= self.most:
-            return self.fewest <= self.most
-        if self.fewest == 1 and (~self.never & (np.diff(self.needs.indptr) == 0)).any():
-            return True
-        barred = self._with_dependants(self.never | self.alone)  # What is left has two labels or more.
-        if self.fewest > (~barred).sum():
-            return False
-        if self._greedy_size(barred) >= self.fewest:
-            return True
-        solution = self._solve(np.zeros(self.n_labels), barred, (self.fewest, self.most), None, seconds)
-        return solution.x is not None or (False if solution.status == _INFEASIBLE else None)
-
-    def _with_dependants(self, mask: Array) -> Array:
-        """The labels of `mask`, and all that imply one of them."""
-        mask = mask.copy()
-        mask[replace(self, implies=self.implies[:, ::-1]).closure(np.flatnonzero(mask))] = True
-        return mask
-
-    def _greedy_size(self, barred: Array) -> int:
-        """How far a legal set grows, one label at a time, if those with the fewest rivals come first."""
-        dependants, groups_of = self.needs.T.tocsr(), self.groups_of
-        rivals, lacking = (groups_of @ (np.diff(self.members.indptr) - 1)).tolist(), np.diff(self.needs.indptr)
-        ready = sorted((rivals[label], label) for label in np.flatnonzero(~barred & (lacking == 0)).tolist())
-        size, taken = 0, set[int]()
-        while ready and size < self.fewest:
-            label = heappop(ready)[1]
-            groups = groups_of.indices.data[groups_of.indptr[label] : groups_of.indptr[label + 1]]
-            if taken.isdisjoint(groups):
-                size += 1
-                taken.update(groups)
-                for other in dependants.indices.data[dependants.indptr[label] : dependants.indptr[label + 1]]:
-                    lacking[other] -= 1
-                    if lacking[other] == 0 and not barred[other]:
-                        heappush(ready, (rivals[other], other))
-        return size
-
     def none_for_row(self, row: int) -> InputError:
         return InputError(f"no label set satisfies the rules in row {row}: too many of its labels are banned.")
 
@@ -183,12 +142,13 @@ class LegalSets:
 
         This is the last resort: the integer solver takes milliseconds at best.
         """
-        solution = self._solve(np.where(barred, 0, prices), barred, (fewest, most), other_than, np.inf)
+        solution = self.solve(np.where(barred, 0, prices), barred, (fewest, most), other_than, np.inf)
         return None if solution.x is None else np.round(solution.x).astype(np.int8)
 
-    def _solve(
+    def solve(
         self, prices: Array, barred: Array, sizes: tuple[int, int], other_than: Array | None, seconds: float
     ) -> Any:
+        """What scipy's integer solver makes of `cheapest`, in so many `seconds`."""
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         one = sparse.identity(self.n_labels, format="csr")

@@ -11,6 +11,7 @@ import numpy as np
 from labelcost.arrays import Array
 from labelcost.costs.labels import Label, LabelIndex, LabelNames, as_label, label_matrix
 from labelcost.costs.legal_sets import LegalSets
+from labelcost.costs.satisfiable import any_exists
 from labelcost.costs.value import Value
 from labelcost.errors import InputError
 
@@ -100,7 +101,7 @@ class Rules(Value, kind="costs.rules"):
 
     def _satisfiable(self, names: LabelNames) -> LegalSets:
         legal, seconds = self._legal_sets(names), _SECONDS_TO_FIND_A_SET * max(1, len(names) / 1000)
-        if exists := legal.any_exists(seconds):
+        if exists := any_exists(legal, seconds):
             return legal
         if exists is None:
             raise InputError(
@@ -111,7 +112,7 @@ class Rules(Value, kind="costs.rules"):
         needed.pop("banned", None)
         for rule in [rule for rule in _FIELDS if rule in needed]:  # Name only those that take part in the conflict.
             without = replace(legal, **{_FIELDS[rule]: getattr(free, _FIELDS[rule])})
-            if without.any_exists(seconds / 4) is False:
+            if any_exists(without, seconds / 4) is False:
                 legal = without
                 del needed[rule]
         raise InputError(f"no set of the {len(names)} labels satisfies {_shown(needed)}. Loosen one of these rules.")
