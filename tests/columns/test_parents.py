@@ -3,8 +3,11 @@
 import pytest
 
 import labelcost as lc
+from labelcost.columns.label_layout import LabelLayout
+from labelcost.columns.parents import with_parents
 from labelcost.features.batches import Request, read_batches
 from labelcost.features.reading import read_training
+from labelcost.io.label_tables import Pair
 from labelcost.io.options import ReadOptions
 
 TAGS = "n,tags\n1,refund\n2,parcel|Refund\n3,\n4,billing\n"
@@ -139,3 +142,12 @@ def test_an_ancestor_that_training_had_no_column_for_may_be_written_out_later(wr
     (batch,) = read_batches(schema, Request(write(data, "new.csv"), with_labels=True, labels=labels))
     assert sets(batch.labels) == [{"money"}, CLOSED[0]]
     assert batch.labels.unseen == ("new",) and batch.labels.unseen_sets.toarray().tolist() == [[1], [0]]
+
+
+def test_the_search_for_slips_does_not_hold_every_new_parent_against_every_label(monkeypatch):
+    compared = []
+    monkeypatch.setattr("labelcost.columns.parents._misspelt", lambda name, others: compared.append(len(others)))
+    names = tuple(f"tag {k}" for k in range(40_000))
+    pairs = [Pair(name, f"group {k % 500}", "") for k, name in enumerate(names)]
+    assert len(with_parents(LabelLayout(names, "tags"), pairs, (), False, []).names) == 40_500
+    assert 0 < sum(compared) <= 100 * len(names)

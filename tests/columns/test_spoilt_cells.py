@@ -1,6 +1,7 @@
 """A few bad cells do not spoil their column."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from labelcost import InputError, LabelcostWarning
+from labelcost.columns.labels import Labels
+from labelcost.columns.leaks import _copied_flags
 from labelcost.features.encoders import Category
 from labelcost.features.reading import read_training
 from labelcost.io.options import ReadOptions
@@ -92,3 +95,15 @@ def test_copies_and_any_label_columns_are_found_among_many_columns_with_unknown_
     notes = [note for note in read_training(frame, "a..c").notes if "looks like" in note]
     assert len(notes) == 2 and '"failed" looks like it says whether a row has any' in notes[0]
     assert '"not_b" looks like a copy of the label "b"' in notes[1]
+
+
+def test_looking_for_copies_holds_nothing_of_size_flag_columns_times_labels():
+    rng, n_flags, n_labels = np.random.default_rng(0), 400, 20_000
+    cells, flags = np.zeros((12, n_labels), np.int8), rng.random((n_flags, 12)) < 0.02
+    cells[:6, 77] = flags[5, :6] = 1
+    cells[6:, 3:9], flags[5, 6:] = np.eye(6), 0
+    labels = Labels.of(tuple(map(str, range(n_labels))), cells)
+    tracemalloc.start()
+    found, peak = _copied_flags(flags, labels), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found[5] == 'a copy of the label "77"' and peak < n_flags * n_labels

@@ -49,13 +49,19 @@ def _copied_flags(flags: Array, labels: Labels) -> list[str | None]:
     """What each row of `flags` agrees with, as it is or turned round, over the known cells."""
     some = labels.true.any(axis=1)
     Y = np.column_stack([labels.cells, np.where(some | labels.complete, some, UNKNOWN)])
-    yes, no, flags = (Y == 1).astype(np.float32), (Y == 0).astype(np.float32), flags.astype(np.float32)
-    n_yes, n_no = yes.sum(axis=0), no.sum(axis=0)
-    differing = n_yes - flags @ yes + flags @ no
-    rarer, allowed = np.minimum(n_yes, n_no), 1 - np.array([*[_AGREEMENT] * len(labels.names), _ANY_AGREEMENT])
-    agrees = (np.minimum(differing, n_yes + n_no - differing) <= allowed * rarer) & (rarer > 1)
-    whats = [*(f'a copy of the label "{name}"' for name in labels.names), "it says whether a row has any label"]
-    return [whats[row.argmax()] if row.any() else None for row in agrees]
+    n_yes, n_no = (Y == 1).sum(axis=0), (Y == 0).sum(axis=0)
+    columns = np.flatnonzero(np.minimum(n_yes, n_no) > 1)  # Of very many labels, few are in these rows at all.
+    Y, n_yes, n_no, is_label = Y[:, columns], n_yes[columns], n_no[columns], columns < len(labels.names)
+    differing = n_yes + flags.astype(np.float32) @ ((Y == 0).astype(np.float32) - (Y == 1))
+    allowed = (1 - np.where(is_label, _AGREEMENT, _ANY_AGREEMENT)) * np.minimum(n_yes, n_no)
+    agrees = np.minimum(differing, n_yes + n_no - differing) <= allowed
+
+    def what(column: int) -> str:
+        if column == len(labels.names):
+            return "it says whether a row has any label"
+        return f'a copy of the label "{labels.names[column]}"'
+
+    return [what(columns[row.argmax()]) if row.any() else None for row in agrees]
 
 
 def _copied_tags(column: Column, layout: LabelLayout, Y: Array) -> str | None:

@@ -21,7 +21,7 @@ from labelcost.label_sets import sets_at
 
 _STRAYS = 3  # Up to this many names that no row has are taken for slips, and more for a taxonomy larger than the data.
 _LIKENESS = 0.85
-_NAMES_TO_SPELL = 200
+_NAMES_TO_SPELL, _MOST_COMPARISONS = 200, 2_000_000  # Each is held against every label, so fewer where those are many.
 
 
 def with_parents(
@@ -97,7 +97,8 @@ def _refuse_slips(
     absent = [names[k] for k in range(n_own) if k not in first_seen]
     unused = [k for k in sorted(doubted) if not is_used[k]]
     is_slip = len(unused) <= _STRAYS or len(absent) == n_own
-    for k in unused[:_NAMES_TO_SPELL] + sorted(doubted - listed)[:_NAMES_TO_SPELL]:
+    most = int(np.clip(_MOST_COMPARISONS // len(names), _STRAYS, _NAMES_TO_SPELL))
+    for k in unused[:most] + sorted(doubted - listed)[:most]:
         close = _misspelt(names[k], absent if k in listed and not is_slip else [names[j] for j in listed if j != k])
         if close or (is_slip and not is_used[k]):
             raise InputError(
