@@ -45,7 +45,7 @@ def audit(
     from labelcost.tagger.audit import audit_answers
 
     check_data(data, "audit")
-    check_output(output, data, cost, labels)
+    check_output(output, data, cost, labels, reading.get("hierarchy"), reading.get("label_names"))
     estimator = AutoClassifier(cost=get_cost(cost), effort=effort, random_state=seed, n_jobs=jobs, verbose=True)
     # Lazily, so that a name which cannot be written is refused before the work.
     answers = map(audit_answers, [estimator], [Request(data, ReadOptions(**reading), labels=labels)], [group])

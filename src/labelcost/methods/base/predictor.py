@@ -73,7 +73,7 @@ class Predictor(Part, kind="models.predictor"):
 
     def predict(
         self, X: Matrix, cost: CostLike | None = None, rules: Rules | None = None, n_jobs: int | None = None
-    ) -> Array:
+    ) -> Matrix:
         if not isinstance(self.model, Reduction):
             return self.decide(X, cost, rules, n_jobs=n_jobs).labels
         model, X = self.model, feature_matrix(X, self.n_features)
@@ -141,11 +141,9 @@ class Predictor(Part, kind="models.predictor"):
         found = self._distribution_model().distribution(X, cost)
         if self.hierarchy and isinstance(found, Shortlist):
             return found.under(self.hierarchy)
-        return (
-            Marginals(self.hierarchy.raised(found.marginals))
-            if self.hierarchy and isinstance(found, Marginals)
-            else found
-        )
+        if self.hierarchy and isinstance(found, Marginals):
+            return Marginals(self.hierarchy.raised(found.marginals))
+        return found
 
     @cached_property
     def _own_decider(self) -> Decider:
@@ -216,7 +214,7 @@ class Predictor(Part, kind="models.predictor"):
         with one_blas_thread():
             yield from run_jobs(job, row_chunks(X.shape[0], self.model.chunk_rows), n_jobs)
 
-    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: type) -> Array:
+    def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: type) -> Matrix:
         return stacked([*self._chunks(job, X, n_jobs)] or [np.zeros((0, self.model.n_labels), dtype)])
 
 
