@@ -15,7 +15,7 @@ from labelcost.learners.lanes import LANES
 from labelcost.learners.points import Points, SparseFactor, csr_arrays
 from labelcost.learners.rounding import shortened
 from labelcost.parts import Part
-from labelcost.threads import row_chunks, run_jobs
+from labelcost.threads import row_chunks
 
 # Beyond these, deeper trees cost more time and room in the file than they gain.
 _MOST_ROWS_A_TREE, _ROWS_FOR_FULL_TREES = 15_000, 8000
@@ -106,23 +106,6 @@ class Tree(NamedTuple):
     child: Array
     leaves: Matrix
     left_out: Array
-
-
-def grow_forest(
-    points: Points,
-    groups: Array,
-    targets: Array,
-    weights: Array,
-    *,
-    n_trees: int,
-    share: float = _SHARE,
-    seed: int = 0,
-    n_jobs: int | None = None,
-    units: Array | None = None,
-) -> tuple[Forest, Array]:
-    """The forest of `tree_grower`'s trees, and which rows (n, trees) each left out."""
-    grow = tree_grower(points, groups, targets, weights, share=share, seed=seed, units=units)
-    return joined_trees(list(run_jobs(grow, range(n_trees), n_jobs)), sum(points.widths))
 
 
 def tree_grower(
