@@ -32,8 +32,9 @@ def read_pixels(path: str, height: int, width: int) -> Array:
         if picture.mode.startswith(("I", "F")):
             picture = pillow.fromarray(_eight_bits(np.asarray(picture)))
         if picture.has_transparency_data:
-            picture = pillow.alpha_composite(pillow.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-        return np.asarray(picture.convert("RGB").resize((width, height), pillow.Resampling.BICUBIC))
+            clear, picture = _in_mode(picture, "RGBA"), pillow.new("RGB", picture.size, "white")
+            picture.paste(clear, mask=clear)
+        return np.asarray(_in_mode(picture, "RGB").resize((width, height), pillow.Resampling.BICUBIC))
 
 
 def image_key(path: str) -> bytes:
@@ -79,4 +80,11 @@ def _eight_bits(grey: Array) -> Array:
     """Pillow would clip deep greys at 255, which leaves them white."""
     most = np.max(grey, where=np.isfinite(grey), initial=0)
     white = 1 if grey.dtype.kind == "f" and most <= 1 else 65535 if grey.itemsize == 2 else max(most, 255)
-    return np.clip(np.nan_to_num(grey / white * 255) + 0.5, 0, 255).astype(np.uint8)
+    scaled = np.multiply(grey, 255 / float(white), dtype=np.float32)
+    scaled += 0.5
+    return np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled).astype(np.uint8)  # These two drop NaN.
+
+
+def _in_mode(picture: Any, mode: str) -> Any:
+    """Pillow copies even a picture that is in that mode, and a copy may take 350 MB."""
+    return picture if picture.mode == mode else picture.convert(mode)
