@@ -62,7 +62,7 @@ def serve():
 
 def encoders():
     run(f"train {TICKETS} --labels tags --encoder {ENCODER} --effort fast -o encoder.lcm")
-    assert ENCODER in run("inspect encoder.lcm")
+    assert ENCODER in run("inspect encoder.lcm --json")
     return learnt("encoder.lcm")
 
 
