@@ -32,3 +32,17 @@ def test_no_child_is_likelier_than_its_parent_or_given_without_it(name, n_labels
 def test_rules_that_contradict_the_hierarchy_are_refused():
     with pytest.raises(lc.InputError, match="no set of the"):
         lc.Tagger(rules=lc.Rules(at_least=1, never=["all", "shelf2"])).fit(titles(20, 8), "tags", hierarchy=parents(8))
+
+
+def test_a_dear_label_keeps_its_place_among_the_ancestors_of_likelier_ones():
+    links = [{"label": f"{a}{k}", "parent": f"{b}{k}"} for k in range(100) for a, b in ("st", "tu", "uv")]
+    tagger = lc.Tagger(estimator=quick("plt")).fit(titles(500, 100), "tags", hierarchy=links)
+    assert all("s99" in own for own in tagger.predict(titles(30, 100, seed=1), lc.Prices({"s99": 1e15})))
+
+
+@pytest.mark.parametrize("name", ["auto", "br"])
+def test_a_target_is_certified_on_the_answers_that_the_hierarchy_closes(name, tmp_path):
+    """The dear child is always given, and its parent with it."""
+    (costs := tmp_path / "costs.toml").write_text("[labels.s0]\nmiss = 1e9\n[labels.shelf0]\nmin_recall = 0.5\n")
+    tagger = lc.Tagger(costs, estimator=quick(name)).fit(titles(100, 8), "tags", hierarchy=parents(8))
+    assert tagger.estimator_.held_out_cost_ == pytest.approx(-tagger.score(titles(100, 8, seed=1)), rel=0.1)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from labelcost.arrays import Array, Matrix
 from labelcost.hierarchy import Hierarchy
-from labelcost.label_sets import largest
+from labelcost.label_sets import largest, picked
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class Shortlist:
 
     `rest` (n,) is how many of its other labels are expected to be true. If the truth is `never_empty`, one of those is
     true wherever nothing else is: independence alone would make the empty set a good answer for a doubtful row.
+    The `dear` labels are on every row's list, however unlikely.
     """
 
     columns: Array
@@ -24,6 +25,7 @@ class Shortlist:
     rest: Array
     n_labels: int
     never_empty: bool = False
+    dear: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -64,8 +66,10 @@ class Shortlist:
         """The list in which each label has its parents, and is no likelier than they are."""
         lifted = hierarchy.lifted(self.spread(np.maximum(self.probabilities, 1e-30)))
         lifted.data *= 1 - 1e-12 * hierarchy.depths[lifted.indices]  # In a tie, the parent stays on the list.
-        columns, probabilities = largest(lifted, self.columns.shape[1])
-        return replace(self, columns=columns, probabilities=probabilities)
+        kept, merits = np.unique(hierarchy.lineage[list(self.dear)].indices), lifted.copy()
+        merits.data += np.isin(merits.indices, kept)
+        columns = largest(merits, self.columns.shape[1])[0]
+        return replace(self, columns=columns, probabilities=picked(lifted, columns))
 
     @property
     def _each_other(self) -> Array:

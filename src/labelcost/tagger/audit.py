@@ -24,7 +24,7 @@ from labelcost.io.sources import TableLike
 from labelcost.methods.auto.doubts import WRONG_ROWS, doubts
 from labelcost.methods.auto.estimator import AutoClassifier
 from labelcost.methods.base.copies import units_of
-from labelcost.methods.base.predictor import under
+from labelcost.methods.base.under_hierarchy import rules_under
 from labelcost.progress import track
 from labelcost.provenance import Provenance
 from labelcost.tagger.answers import label_lists
@@ -93,7 +93,7 @@ def audit_answers(estimator: AutoClassifier, request: Request, group: str | None
             f"labels, and there are {len(examples.label_names):,}."
         )
     cost, rules = prepare(estimator.cost, estimator.rules, examples.label_names)
-    rules = under(examples.layout.hierarchy if examples.layout else None, rules, examples.label_names)
+    rules = rules_under(examples.layout.hierarchy if examples.layout else None, rules, examples.label_names)
     encoded, Y, names = examples.encoded(), examples.labels.true, examples.label_names
     wrong = _doubts(estimator, encoded)
     suspects = np.flatnonzero(np.prod(1 - wrong, axis=1) < 1 - WRONG_ROWS)

@@ -15,19 +15,20 @@ RNG = np.random.default_rng(1)
 @pytest.mark.parametrize("kind", MATRICES)
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("C", [0.01, 3])
-def test_newton_reaches_liblinear_s_objective(kind, loss, C):
+def test_newton_reaches_scikit_learn_s_objective(kind, loss, C):
     X, Y = MATRICES[kind], labels_for(MATRICES[kind], 11)
     fitted = LinearLearner(C, loss).binary(Inputs(X, WEIGHTS), Y)
-    settings = {"C": C, "tol": 1e-9, "intercept_scaling": 100, "max_iter": 10_000, "dual": False}
-    liblinear = LogisticRegression(solver="liblinear", **settings) if loss == "logistic" else LinearSVC(**settings)
+    settings = {"C": C, "tol": 1e-9, "max_iter": 10_000}
+    theirs = LinearSVC(intercept_scaling=100, dual=False, **settings)
+    theirs = LogisticRegression(**settings) if loss == "logistic" else theirs
     for y, ours, margins in zip(Y.T, fitted.weights.T, fitted.outputs(X).T, strict=True):
 
         def objective(w, margins, y=y):
             return w @ w / 2 + C * WEIGHTS @ LOSSES[loss]((2 * y - 1) * margins)
 
-        liblinear.fit(X, y, sample_weight=WEIGHTS)
+        theirs.fit(X, y, sample_weight=WEIGHTS)
         assert objective(ours, margins) == pytest.approx(
-            objective(liblinear.coef_[0], liblinear.decision_function(X)), rel=3e-3
+            objective(theirs.coef_[0], theirs.decision_function(X)), rel=3e-3
         )
 
 

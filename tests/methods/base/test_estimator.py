@@ -228,6 +228,7 @@ def test_weights_and_groups_are_routed_to_the_splitter_the_model_and_its_score(s
     with sklearn.config_context(enable_metadata_routing=True):
         model = Spy(C=1).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         pipeline = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), model)
+        pipeline.set_score_request(sample_weight=True)  # scikit-learn 1.6 needs it.
         routed = {"params": {"sample_weight": weights, "groups": groups}, "cv": splitter(2, random_state=0)}
         found = cross_validate(pipeline, X, Y, return_estimator=True, return_indices=True, **routed)
     fitted, train, test = found["estimator"][0], found["indices"]["train"][0], found["indices"]["test"][0]

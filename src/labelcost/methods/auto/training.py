@@ -64,7 +64,7 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     held_out = HeldOut(probabilities, task.Y[judged], task.weights[judged], known_in(task.known, judged))
     stand_ins, shares = every_stand_in(task.cost, held_out), teams[0][-1].shares
     kept = HeldOutRows.of(task, probabilities, shares)
-    predictor = Predictor(model, task.cost, task.rules, stand_ins, held_out=kept).certified()
+    predictor = Predictor(model, task.cost, task.rules, stand_ins, None, kept, task.provenance.hierarchy).certified()
     if predictor.policy:
         return predictor, predictor.policy.findings["cost"], predictor.policy.findings["rows"]
     return predictor, _held_out_cost(task, model, predictor.decider(), probabilities, shares), lesson.n_priced

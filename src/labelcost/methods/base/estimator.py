@@ -25,7 +25,7 @@ from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.merging import with_copies_together
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import number, seed_of
-from labelcost.methods.base.predictor import Predictor, under
+from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.record import EstimatorRecord, record_of, refuse_code
 from labelcost.methods.base.targets import (
     binary_column,
@@ -37,6 +37,7 @@ from labelcost.methods.base.targets import (
 )
 from labelcost.methods.base.task import Task
 from labelcost.methods.base.tuning import choose_C, held_out_by_logistic_regression
+from labelcost.methods.base.under_hierarchy import rules_under, trial_under
 from labelcost.methods.base.units import group_codes
 from labelcost.provenance import Provenance
 from labelcost.threads import one_blas_thread, thread_count
@@ -106,7 +107,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         task = Task(X, Y, weights, cost, rules, seed, self.n_jobs, bool(self.verbose), provenance, known, units)
         task = usable_rows(task, type(self).__name__, self.learns_from_known_cells and not is_sparse)
         if provenance.hierarchy and rules:  # Rules that contradict it are refused before training.
-            prepare("hamming", under(provenance.hierarchy, rules, cost.label_names or ()), cost.label_names or ())
+            prepare("hamming", rules_under(provenance.hierarchy, rules, cost.label_names or ()), cost.label_names or ())
         if cost.goals and not hasattr(self, "predict_proba"):
             raise InputError(
                 f"targets and review need probabilities, and {type(self).__name__} has none. Use auto, pcc or br."
@@ -117,8 +118,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
             is_built_in = getattr(self, "estimator", None) is None  # Another learner gets the rows as they were given.
             task = task.canonical() if is_built_in else task
             predictor = self._fit_predictor(with_copies_together(task, is_built_in) if self._validates(task) else task)
-        if predictor.hierarchy is not provenance.hierarchy:
-            predictor = replace(predictor, hierarchy=provenance.hierarchy)
         self.classes_, self.predictor_ = classes, predictor
         self.__dict__.pop("sparse_output_", None)
         if sparse.issparse(y) and not fits_densely(*Y.shape):
@@ -238,8 +237,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         hierarchy = task.provenance.hierarchy
         if task.cost.goals is None or not task.cost.goals.need_labelled_rows:
             return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, hierarchy=hierarchy)
-        rules = under(hierarchy, task.rules, task.cost.label_names or ())
-        policy = certify(task.cost, rules, stand_ins, trial_by_folds(learnt, self._fit))  # type: ignore[arg-type]
+        rules = rules_under(hierarchy, task.rules, task.cost.label_names or ())
+        trial = trial_under(hierarchy, trial_by_folds(learnt, self._fit))  # type: ignore[arg-type]
+        policy = certify(task.cost, rules, stand_ins, trial)
         self.held_out_cost_, self.held_out_rows_ = policy.findings["cost"], policy.findings["rows"]
         return Predictor(self._fit(learnt), task.cost, task.rules, stand_ins, policy, hierarchy=hierarchy)
 

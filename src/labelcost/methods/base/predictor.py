@@ -1,7 +1,7 @@
 """A fitted model with its cost, rules and label names: the one path from features to label sets."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -24,6 +24,7 @@ from labelcost.methods.base.held_out import HeldOutRows
 from labelcost.methods.base.held_out_lists import HeldOutLists
 from labelcost.methods.base.matrix import feature_matrix
 from labelcost.methods.base.model import DistributionModel, Model, Reduction, ShortlistModel
+from labelcost.methods.base.under_hierarchy import distribution_under, rules_under, trial_under
 from labelcost.parts import Part
 from labelcost.threads import one_blas_thread, row_chunks, run_jobs
 
@@ -138,12 +139,7 @@ class Predictor(Part, kind="models.predictor"):
         return replace(self, policy=self._policy(self.cost, self.rules))
 
     def _distribution(self, X: Matrix, cost: Cost) -> Distribution | Shortlist:
-        found = self._distribution_model().distribution(X, cost)
-        if self.hierarchy and isinstance(found, Shortlist):
-            return found.under(self.hierarchy)
-        if self.hierarchy and isinstance(found, Marginals):
-            return Marginals(self.hierarchy.raised(found.marginals))
-        return found
+        return distribution_under(self.hierarchy, self._distribution_model().distribution(X, cost))
 
     @cached_property
     def _own_decider(self) -> Decider:
@@ -178,11 +174,11 @@ class Predictor(Part, kind="models.predictor"):
     def with_hierarchy(self, rules: Rules | None) -> Rules | None:
         if rules == self.rules:
             return self._own_rules
-        return under(self.hierarchy, rules, self.label_names)
+        return rules_under(self.hierarchy, rules, self.label_names)
 
     @cached_property
     def _own_rules(self) -> Rules | None:
-        return under(self.hierarchy, self.rules, self.label_names)
+        return rules_under(self.hierarchy, self.rules, self.label_names)
 
     def _policy(self, cost: Cost, rules: Rules | None) -> Policy | None:
         if cost.goals is None:
@@ -198,6 +194,7 @@ class Predictor(Part, kind="models.predictor"):
                 trial = self.held_out.trial()
             else:
                 trial = self.held_out.trial(self.model, priced(cost, self.stand_ins))  # type: ignore[arg-type]
+                trial = trial_under(self.hierarchy, trial)
             policy = certify(asked[0], self.with_hierarchy(asked[1]), self.stand_ins, trial)
             latest = self.__dict__["_latest"] = asked, policy
         return latest[1]
@@ -216,16 +213,6 @@ class Predictor(Part, kind="models.predictor"):
 
     def _stacked(self, job: Callable[[slice], Array], X: Matrix, n_jobs: int | None, dtype: type) -> Matrix:
         return stacked([*self._chunks(job, X, n_jobs)] or [np.zeros((0, self.model.n_labels), dtype)])
-
-
-def under(hierarchy: Hierarchy | None, rules: Rules | None, names: Sequence[str]) -> Rules | None:
-    """The rules, and that every label implies its parents."""
-    if hierarchy is None:
-        return rules
-    implies: dict[str, list[str]] = {}
-    for child, parent in hierarchy.links.tolist():
-        implies.setdefault(names[child], []).append(names[parent])
-    return Rules(implies=implies).joined(rules) if rules else Rules(implies=implies)
 
 
 def _rows_of(X: Matrix, rows: slice) -> Matrix:

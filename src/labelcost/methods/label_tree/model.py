@@ -1,7 +1,7 @@
 """Trees that list each row's likeliest labels, and a rescorer that gives those their probabilities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -111,7 +111,7 @@ class Shortlister(ShortlistModel, kind="label_tree.shortlister"):
         columns, clues = self.lister.listed(
             rows, [self.lister.search(tree, rows, wanted) for tree in self.trees], wanted
         )
-        return self.rescored(columns, clues)
+        return replace(self.rescored(columns, clues), dear=tuple(wanted.tolist()))
 
     def rescored(self, columns: Array, clues: Array) -> Shortlist:
         probabilities = np.where(self.fixed[columns], self.fixed[columns] > 0, self.rescorer.probabilities(clues))
