@@ -3,12 +3,14 @@ import json
 import pickle
 import shutil
 import sys
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import sparse
 from sklearn.metrics import f1_score
 
 import labelcost as lc
@@ -19,6 +21,7 @@ from labelcost.experiments.sources import read_sources
 from labelcost.features.embedding import Embedder
 from labelcost.io.options import ReadOptions
 from labelcost.methods.settings import parse_method
+from tests.catalogue import titles
 from tests.experiments.synthetic import dataset, figures, with_faulty
 
 STORED = Path(__file__).parent / "stored"
@@ -251,3 +254,20 @@ def test_method_text_is_parsed_and_never_run():
         "cc",
         {"order": [2, 0, 1], "C": 0.01, "a": "auto", "b": True, "c": "exit(3)", "cost": "5*fn + fp"},
     )
+
+
+def test_a_cost_with_a_target_gets_a_fit_of_its_own(write):
+    data = write("".join(json.dumps(row) + "\n" for row in titles(600, 6)), "titles.jsonl")
+    costs = write("[labels.s0]\nmin_precision = 0.8\n", "costs.toml")
+    assert not lc.compare(data, "br(C=1)", ["f1", costs], splits=1, labels="tags").failures
+
+
+def test_many_labels_are_read_with_no_dense_copy_and_a_file_shares_its_key_with_its_dataset(write):
+    n_rows, n_labels = 6000, 10_000
+    path = write(f"{n_rows} 1 {n_labels}\n" + "".join(f"{row} 0:1\n" for row in range(n_rows)), "many.xmc")
+    given = lc.read_dataset(path)
+    tracemalloc.start()
+    sources = read_sources([path, replace(given, Y=sparse.csr_matrix(given.Y))], None, ReadOptions(), Embedder())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n_rows * n_labels / 2 and len({each.fingerprint for each in sources.values()}) == 1

@@ -102,6 +102,8 @@ def _remark_on_gaps(data: str, source: Source, entrants: dict[str, Entrant], cos
 def _fit_serves_any_cost(entrant: Entrant, cost: Cost) -> bool:
     if get_method(entrant.method).refits_for_cost or needs_stand_in(cost):
         return False
+    if cost.goals and cost.goals.need_labelled_rows:
+        return False
     # C="auto" is chosen on the cost, which makes the fit that cost's own.
     estimators = (entrant.build(**candidate) for candidate in entrant.candidates())
     return not any(getattr(each, "C", None) == "auto" and each.estimator is None for each in estimators)

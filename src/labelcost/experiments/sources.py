@@ -17,7 +17,7 @@ from labelcost.columns.labels import UNKNOWN, Labels
 from labelcost.costs.labels import known_labels, sparse_labels
 from labelcost.errors import InputError, warn
 from labelcost.experiments.keys import digest
-from labelcost.features.dataset import Dataset, as_dataset
+from labelcost.features.dataset import Dataset, plain_encoder
 from labelcost.features.embedding import Embedder
 from labelcost.features.examples import Examples
 from labelcost.features.pretrained import Embedded
@@ -27,6 +27,8 @@ from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.streams import unpacked_name
 from labelcost.label_sets import fits_densely
+
+_MOST_DENSE_CELLS = 50_000_000  # Up to here labels are hashed cell by cell, as in the keys of earlier releases.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ def _of_dataset(name: str, data: Dataset) -> Source:
         raise InputError(f"compare takes paths and labelcost.Dataset objects, not a {type(data).__name__}.")
     X = data.X.tocsr() if sparse.issparse(data.X) else np.asarray(data.X)
     names = tuple(map(str, data.label_names))
-    if sparse.issparse(data.Y) and not fits_densely(*data.Y.shape):
+    if sparse.issparse(data.Y) and not _is_small(*data.Y.shape):
         labels = Labels(names, *sparse_labels(data.Y), np.ones(data.Y.shape[0], bool))
     else:
         Y, known = known_labels(data.Y)
@@ -83,7 +85,9 @@ def _of_file(path: Path, labels: LabelSpec, options: ReadOptions) -> Source:
         warn(f"{path}: {note}")
     cells = _cells(examples.labels)
     if list(examples.values) == [BUNDLE]:  # So that such a file and its `Dataset` share their runs.
-        content = [as_dataset(examples).X, cells, examples.labels.names, examples.weights]
+        encoder = plain_encoder(examples)
+        X = encoder.encode(examples.values[BUNDLE])
+        content = [X if encoder.is_sparse else X.toarray(), cells, examples.labels.names, examples.weights]
     else:
         reading = {name: value for name, value in asdict(options).items() if value != getattr(ReadOptions(), name)}
         content = [hashlib.sha256(path.read_bytes()).hexdigest(), reading, examples.labels.names, cells]
@@ -93,7 +97,11 @@ def _of_file(path: Path, labels: LabelSpec, options: ReadOptions) -> Source:
 
 
 def _cells(labels: Labels) -> Matrix:
-    return labels.cells if fits_densely(*labels.sets.shape) else labels.sets - labels.gaps
+    return labels.cells if _is_small(*labels.sets.shape) else labels.sets - labels.gaps
+
+
+def _is_small(n_rows: int, n_labels: int) -> bool:
+    return fits_densely(n_rows, n_labels) and n_rows * n_labels <= _MOST_DENSE_CELLS
 
 
 def _is_path(item: object) -> bool:
