@@ -43,6 +43,13 @@ def test_a_dear_label_keeps_its_place_among_the_ancestors_of_likelier_ones():
 @pytest.mark.parametrize("name", ["auto", "br"])
 def test_a_target_is_certified_on_the_answers_that_the_hierarchy_closes(name, tmp_path):
     """The dear child is always given, and its parent with it."""
-    (costs := tmp_path / "costs.toml").write_text("[labels.s0]\nmiss = 1e9\n[labels.shelf0]\nmin_recall = 0.5\n")
-    tagger = lc.Tagger(costs, estimator=quick(name)).fit(titles(100, 8), "tags", hierarchy=parents(8))
-    assert tagger.estimator_.held_out_cost_ == pytest.approx(-tagger.score(titles(100, 8, seed=1)), rel=0.1)
+    (costs := tmp_path / "costs.toml").write_text("[labels.s0]\nmiss = 1e15\n[labels.shelf0]\nmax_share = 0.7\n")
+    with pytest.raises(lc.InputError, match="cannot be certified"):
+        lc.Tagger(costs, estimator=quick(name)).fit(titles(100, 8), "tags", hierarchy=parents(8))
+
+
+def test_calibrated_scores_obey_the_hierarchy():
+    rows = [{"child": i % 2 + i / 100, "parent": i % 7 / 7, "tags": ["child"][: i % 2]} for i in range(60)]
+    links, calibrator = [{"label": "child", "parent": "parent"}], lc.Calibrator(effort="fast", random_state=0)
+    tagger = lc.Tagger(estimator=calibrator).fit(rows, "tags", hierarchy=links)
+    assert tagger.predict(rows[:1], lc.Prices({"child": 1e15})) == [["child", "parent"]]

@@ -54,7 +54,7 @@ def spy_on_layers(monkeypatch, layers_class):
 
 
 @pytest.mark.parametrize(("case", "gaps"), [*((case, False) for case in CASES), ("f1", True), ("prices", True)])
-@pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=["built in", "foreign"])
+@pytest.mark.parametrize("estimator", [None, LogisticRegression(solver="newton-cg")], ids=["built in", "foreign"])
 def test_targets_and_weights_are_those_of_a_literal_algorithm_1(monkeypatch, case, gaps, estimator):
     known, completions = KNOWN | (not gaps), []
     chances = np.where(known, Y, np.random.default_rng(0).random(Y.shape))

@@ -54,5 +54,5 @@ def test_a_given_number_of_rounds_is_trained_and_the_choices_can_be_given_again(
 
 
 def test_the_rounds_of_a_foreign_learner_are_chosen_too():
-    model = lc.CondensedFilterTree(estimator=LogisticRegression(), random_state=0).fit(X, Y[:, :2])
+    model = lc.CondensedFilterTree(estimator=LogisticRegression(solver="newton-cg"), random_state=0).fit(X, Y[:, :2])
     assert model.C_ is None and 1 <= model.n_rounds_ == len(model.round_costs_) <= 8

@@ -61,7 +61,8 @@ class Calibrator(AutoClassifier):
         blocks = [
             Block("scores", "scores" if i else "raw", slice(i * width, (i + 1) * width)) for i in range(READINGS + 1)
         ]
-        task = replace(task, X=readings.features(scores), provenance=Provenance(tuple(blocks)))
+        provenance = Provenance(tuple(blocks), hierarchy=task.provenance.hierarchy)
+        task = replace(task, X=readings.features(scores), provenance=provenance)
         predictor = super()._fit_predictor(task)
         assert isinstance(predictor.model, Blend)
         return replace(predictor, model=Calibrated(source, readings, predictor.model))
