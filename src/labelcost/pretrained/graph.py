@@ -47,8 +47,7 @@ class Graph(Part, kind="pretrained.graph"):
     def __post_init__(self) -> None:
         self.require_array("structure", np.uint8, None)
         self.require(all(each.dtype in (np.float16, np.float32) for each in self.weights.values()), "a weight is odd")
-        if 4 * sum(each.size for each in self.weights.values()) > _MOST_BYTES:
-            raise InputError("the network has more than 2 GB of weights, which ONNX cannot hold. Name a smaller one.")
+        check_weight_count(sum(each.size for each in self.weights.values()))
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -141,6 +140,11 @@ def blamed(what: str, error: Exception) -> Exception:
     if isinstance(error, MemoryError) or re.search("bad.alloc|Failed to allocate", str(error)):
         return MemoryError(f"{what}: {one_line(error)}")
     return InputError(f"{what}: {one_line(error)}")
+
+
+def check_weight_count(count: int) -> None:
+    if 4 * count > _MOST_BYTES:
+        raise InputError("the network has more than 2 GB of weights, which ONNX cannot hold. Name a smaller one.")
 
 
 def require_arithmetic(graph: Any) -> None:
