@@ -6,6 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import labelcost as lc
+from labelcost.pretrained import conversion
 from labelcost.pretrained import graph as graph_module
 from labelcost.pretrained.graph import Graph
 from labelcost.pretrained.repository import Repository
@@ -102,3 +103,12 @@ def test_a_network_is_not_blamed_when_memory_runs_out():
     network.graph.node.insert(1, helper.make_node("Expand", ["rows", "huge"], ["spread"]))
     with pytest.raises(MemoryError):
         Graph.of(network).run(IDS)
+
+
+def test_a_converted_network_past_2_gb_is_refused_before_it_is_written(tmp_path, monkeypatch):
+    network = tiny.text_network()
+    network.graph.initializer.add(name="vast", data_type=TensorProto.FLOAT, dims=[2**15, 2**14])
+    (tmp_path / "model.safetensors").touch()
+    monkeypatch.setattr(conversion, "_exported", lambda *_: network)
+    with pytest.raises(lc.InputError, match="more than 2 GB"):
+        conversion.converted(Repository.open(tmp_path))

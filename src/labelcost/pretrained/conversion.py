@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 from labelcost.errors import InputError, import_extra, listing, warn
 from labelcost.io.files import replacing
 from labelcost.pretrained.cache import cache_folder
-from labelcost.pretrained.graph import Graph, needed, one_line
+from labelcost.pretrained.graph import Graph, check_weight_count, needed, one_line
 from labelcost.pretrained.repository import Repository
 
 OPSET = 18
@@ -32,6 +33,7 @@ def converted(repository: Repository, image_size: tuple[int, int] | None = None)
         except (OSError, needed("google.protobuf.message").DecodeError):
             warn(f"{kept} is damaged, so the network is converted again.")
     model = _exported(repository, image_size)
+    check_weight_count(sum(math.prod(each.dims) for each in model.graph.initializer))  # Or protobuf fails to write it.
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
         with replacing(kept) as written:
