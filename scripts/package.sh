@@ -12,7 +12,7 @@ install() {
 "$BIN/python" -m build --outdir "$work/dist" > /dev/null
 wheel="file://$(echo "$work"/dist/*.whl)"
 archive="file://$(echo "$work"/dist/*.tar.gz)"
-for source in "$wheel" "$archive" "git+file://$checkout@$(git rev-parse HEAD)"; do
+for source in "$wheel" "$archive" "git+file://localhost$checkout@$(git rev-parse HEAD)"; do
     echo "From ${source##*/}"
     cd "$(mktemp -d "$work/run.XXXXXX")"
     "$BIN/python" -m venv venv
