@@ -19,7 +19,14 @@ from labelcost.methods.table import METHODS
 
 SETS = ("yeast", "scene", "enron", "slashdot", "tmc2007", "imdb")
 # Fixed, so that both sizes do the same work.
-ON_MANY_ROWS = {"br": {"C": 1}, "cft": {"C": 0.003, "n_rounds": 4}, "pcc": {"C": 0.1}, "clems": {}, "auto": {}}
+ON_MANY_ROWS = {
+    **{method: {"C": 1} for method in ("br", "plst", "faie")},
+    **{method: {"C": 0.1} for method in ("pcc", "cc", "cc-p", "ecc", "rakel", "codes")},
+    **{method: {"C": 0.003, "n_rounds": 4} for method in ("cft", "uft")},
+    "tt": {"C": 0.003},
+    "lp": {"C": 0.1},
+    **{method: {} for method in ("mlknn", "plt", "clems", "auto")},
+}
 
 
 def run(contestant, name, rows=halves, **params):
@@ -61,7 +68,8 @@ def rows():
         def first_rows(_, seed):
             data = dataset("imdb")
             order = np.random.default_rng(seed).permutation(len(data.Y))
-            return [matrix[chosen] for chosen in (order[:n_rows], order[120_000:]) for matrix in (data.X, data.Y)]
+            Y = data.Y[:, :5] if method == "lp" else data.Y  # All labels make more sets than it takes.
+            return [matrix[chosen] for chosen in (order[:n_rows], order[120_000:]) for matrix in (data.X, Y)]
 
         return run(method, f"imdb{n_rows}", first_rows, **ON_MANY_ROWS[method])
 
