@@ -108,10 +108,12 @@ def clus(classes, *rows):
     ("text", "names", "truth"),
     [
         (clus("2/1/0,0,1,2,0,2/5", "2/1/0@0", "1", "none", "?"), "0 1 2 2/1 2/1/0 2/5", ["0 2 2/1 2/1/0", "1", ""]),
-        (clus("root/a,root/b,a/c,b/c,b/d", "c", "a"), "root a b c d", ["root a b c", "root a"]),
+        (clus("root/a,root/b,a/c,b/c,b/d", "c", "a", "root"), "a b c d", ["a b c", "a", ""]),
         (clus("a/x,a/y,b/x", "a/x", "b"), "a b a/x a/y b/x", ["a a/x", "b"]),
+        (clus("a/x,b/y", *["a"] * 300, "'b/y@a'"), "a b a/x b/y", ["a"] * 300 + ["a b b/y"]),
+        (clus("1/2,1/3", "2 % Not 11/22.", "3"), "1 2 3", ["1 2", "1 3"]),
     ],
-    ids=["tree", "graph", "two levels"],
+    ids=["tree", "graph", "two levels", "a late path", "an edge within other text"],
 )
 def test_clus_classes_are_named_as_in_the_file(write, text, names, truth):
     labels = read(write(text, "data.arff")).labels

@@ -1,20 +1,24 @@
 """Clus's `hierarchical` attribute. It lists the paths of a tree, or the `parent/child` edges of a graph."""
 
+from contextlib import suppress
 from itertools import islice
 
 from labelcost.errors import InputError, suggestion
+from labelcost.io.arff.header import tokens, unquote
 from labelcost.io.bundle import Attribute
 from labelcost.io.files import PathLike
 from labelcost.io.streams import numbered_lines
 
-_LINES_TO_SEE = 200
+_ROOT = "root"  # In a graph, what stands above the top classes. It is no class itself.
+_NO_CLASS = ("none", _ROOT)
 
 
 def class_links(attribute: Attribute, path: PathLike, encoding: str | None) -> list[tuple[str, str]]:
-    """Each class with each of its parents, and with "" if it has none. A class of a tree is named by its whole path."""
+    """Each class with each of its parents. "" only declares a class. A class of a tree is named by its whole path."""
     if _lists_edges(attribute, path, encoding):
         edges = [entry.split("/") for entry in attribute.values]
-        return [*((parent, "") for parent, _ in edges), *((child, parent) for parent, child in edges)]
+        parents = [(parent, "") for parent, _ in edges if parent != _ROOT]
+        return parents + [(child, "" if parent == _ROOT else parent) for parent, child in edges]
     links: dict[str, str] = {}
     for name in attribute.values:
         while name and name not in links:
@@ -27,7 +31,7 @@ def class_sets(cells: list[str], lines: list[int], classes: set[str], path: Path
     """A row's classes are joined by @. "none" is Clus's word for no class."""
     sets: list[list[str] | None] = []
     for cell, line in zip(cells, lines, strict=True):
-        names = [] if cell == "none" and cell not in classes else [name.strip() for name in cell.split("@")]
+        names = [] if cell in _NO_CLASS and cell not in classes else [name.strip() for name in cell.split("@")]
         if cell and (unknown := [name for name in names if name not in classes]):
             raise InputError(
                 f'{path}, line {line}: the header declares no class "{unknown[0][:60]}".'
@@ -41,6 +45,10 @@ def _lists_edges(attribute: Attribute, path: PathLike, encoding: str | None) -> 
     """A tree of two levels looks the same in the header, but its rows hold paths."""
     if any(entry.count("/") != 1 for entry in attribute.values):
         return False
-    lines = (line for _, line in islice(numbered_lines(path, encoding), attribute.line, None))
-    rows = (line for line in lines if line.strip()[:1] not in ("", "@", "%"))
-    return not any(entry in row for row in islice(rows, _LINES_TO_SEE) if "/" in row for entry in attribute.values)
+    entries = set(attribute.values)
+    for _, line in islice(numbered_lines(path, encoding), attribute.line, None):
+        if "/" in line and not line.lstrip().startswith("@"):
+            with suppress(ValueError):  # A broken row is reported when the rows are read.
+                if any(name.strip() in entries for word in tokens(line) for name in unquote(word).split("@")):
+                    return False
+    return True
