@@ -61,6 +61,17 @@ def test_label_trees_and_hierarchies_are_served_as_predict_answers(tmp_path, wri
     assert "shelf0" in usual["labels"] and not {"s0", "shelf0"} & set(under_a_ban["labels"])
 
 
+def test_bans_apply_to_the_rows_that_long_makes(pipeline):
+    def labels(rows, banned, **more):
+        status, body = ask(pipeline, {"rows": rows, "banned": banned} | more)
+        assert status == 200, body
+        return [each["labels"] for each in body["predictions"]]
+
+    usual = labels(ROWS[:2], [])
+    for banned in usual[0], usual:
+        assert labels([ROW, *ROWS[:2]], banned, long="ticket_id") == labels(ROWS[:2], banned) != usual
+
+
 def test_a_cost_files_content_decides_as_the_file_does(pipeline, folder, write):
     path = write(OTHER_COSTS, "other.toml")
     expected = predicted(folder / "first.lcm", folder / "new.jsonl", "--cost", path, "--expected-cost")

@@ -11,7 +11,7 @@ from labelcost.costs.cost_file import cost_of_entries
 from labelcost.costs.labels import LabelIndex, LabelNames
 from labelcost.errors import InputError, suggestion
 from labelcost.features.schema import Schema
-from labelcost.io.json_lines import json_value
+from labelcost.io.json_lines import json_value, open_dicts
 from labelcost.io.options import ReadOptions
 from labelcost.serving import limits
 from labelcost.serving.rows import checked_rows
@@ -47,8 +47,9 @@ def query_of(given: dict[str, Any], schema: Schema) -> Query:
     _at_most(len(rows), limits.ROWS, "rows")
     extras, reading = _extras(given, len(rows), len(names)), _reading(given)
     cost = _cost(given["cost"]) if "cost" in given else None
-    rules = _bans(given["banned"], len(rows), names) if "banned" in given else None
-    return Query(checked_rows(rows, schema, reading.long), extras, cost, rules, reading)
+    rows = checked_rows(rows, schema, reading.long)
+    rules = _bans(given["banned"], _n_answers(rows, schema, reading), names) if "banned" in given else None
+    return Query(rows, extras, cost, rules, reading)
 
 
 def entries_of(body: bytes) -> dict[str, Any]:
@@ -110,13 +111,20 @@ def _cost(given: Any) -> Cost:
     return cost
 
 
+def _n_answers(rows: list[dict[str, Any]], schema: Schema, reading: ReadOptions) -> int:
+    """With "long", rows that agree in that column get one answer."""
+    if reading.long is None or not rows:
+        return len(rows)
+    return len(schema.labels.gathered(open_dicts(rows, ()), None, reading).whole().places)
+
+
 def _bans(given: Any, n_rows: int, names: LabelNames) -> Rules | None:
     """They add to the other rules."""
     for_all = _are_texts(given)
     if not for_all and not (isinstance(given, list) and all(map(_are_texts, given))):
         raise InputError('"banned" must be a list of labels\' names, or one such list for each row.')
     if not for_all and len(given) != n_rows:
-        raise InputError(f'"banned" has {len(given):,} lists, and "rows" has {n_rows:,}. Give one for each row.')
+        raise InputError(f'"banned" has {len(given):,} lists, for {n_rows:,} rows to answer. Give one for each row.')
     if not given or not n_rows:
         return None
     _at_most(n_rows * len(names), limits.BANNED_CELLS, 'cells of "banned" (rows times labels)')
