@@ -101,6 +101,7 @@ def test_train_mentions_the_option_once_and_only_without_it():
     result = command(f"{line} --encoder words --json")
     assert "--encoder" not in result.stderr and json.loads(result.stdout)["held_out"]["cost"] < 0.1
     assert json.loads(command("inspect model.lcm --json").stdout)["columns"][0]["encoder"] == "words"
+    assert ["encoder", "words,", "for", "text"] in map(str.split, command("inspect model.lcm").stdout.splitlines())
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,9 @@ def _model(path: str, facts: dict[str, Any]) -> list[str]:
     lists = {name: facts.pop(name) for name in list(facts) if _is_table(facts[name])}
     facts["labels"] = f"{len(labels):,}" if prices else f"{len(labels):,}: {listing(labels, 12)}"
     rows = [[name.replace("_", " "), _shown(value)] for name, value in facts.items() if value is not None]
+    for encoder in dict.fromkeys(column["encoder"] for column in columns if "encoder" in column):
+        embedded = [column["name"] for column in columns if column.get("encoder") == encoder]
+        rows.append(["encoder", f"{encoder}, for {', '.join(embedded)}"])
     paragraphs = [TextTable(path, [], rows, text_columns=2).plain()]
     if prices:
         dearest = sorted(prices, key=lambda label: -max(prices[label].values()))
