@@ -42,6 +42,8 @@ TRAIN = "train tickets.csv --labels tags --method br -o m.lcm"
         ("predict model.lcm header.csv", "no rows"),
         ("predict model.lcm new.csv -o out.xlsx", ".parquet"),
         ("predict model.lcm new.csv -o new.csv", "would be overwritten"),
+        ("decide new.csv --label-names header.csv -o header.csv", "would be overwritten"),
+        ("evaluate model.lcm new.csv --labels header.csv --report header.csv", "would be overwritten"),
         ("predict model.lcm new.csv --json -o out.csv", ".jsonl"),
         ("evaluate model.lcm untagged.csv", "tags"),
         ("evaluate model.lcm new.csv --report no/report.html", "does not exist"),

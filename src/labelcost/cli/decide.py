@@ -28,6 +28,6 @@ def decide(
     from labelcost.tagger.answers import Extras, decide_answers
 
     check_data(probabilities, "decide")
-    check_output(output, probabilities, cost)
+    check_output(output, probabilities, cost, reading.get("label_names"))
     answers = decide_answers(probabilities, ReadOptions(**reading), cost, Extras(**extras))
     report_written(write_answers(answers, output, as_json), output)

@@ -44,7 +44,7 @@ def evaluate(
     from labelcost.tagger.pipeline import Pipeline
 
     check_model_and_data(model, data, "evaluate")
-    check_output(report, model, data, cost)
+    check_output(report, model, data, cost, labels)
     if report:
         require_extra()
     request = Request(data, ReadOptions(**reading), labels=labels, by=by)
