@@ -35,7 +35,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    # A name may have 255 bytes, and a character may take four.
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         with open(draft, "xb") as file:
             if target.exists():
