@@ -4,14 +4,14 @@ import click
 
 from labelcost.cli import options
 from labelcost.cli.paths import check_data, check_output
-from labelcost.cli.predict import lines_option, output_option, report_written
+from labelcost.cli.printing import report_written
 from labelcost.cli.sections import Sectioned
 
 
 @click.command(cls=Sectioned, short_help="List the rows whose labels are most likely wrong.")
 @click.argument("data")
 @options.labels_option
-@output_option
+@options.output_option
 @click.option("--cost", default="f1", metavar="COST", help=f"{options.COST_HELP}  [default: f1]")
 @click.option(
     "--effort", type=click.Choice(["fast", "normal", "best"]), default="fast", help="Of each fit.  [default: fast]"
@@ -19,7 +19,7 @@ from labelcost.cli.sections import Sectioned
 @click.option("--group", metavar="COLUMN", help="Judge no row by others that agree with it in this column.")
 @options.seed_option
 @options.jobs_option
-@lines_option
+@options.lines_option
 @options.reading_options(options.FOR_TRAINING)
 def audit(
     data: str,

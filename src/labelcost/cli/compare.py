@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from labelcost.cli import options
-from labelcost.cli.encoders import encoder_options
 from labelcost.cli.paths import check_data
 from labelcost.cli.printing import count, note, say, say_json
 from labelcost.cli.sections import Sectioned
@@ -27,7 +26,7 @@ from labelcost.cli.sections import Sectioned
 @click.option("--sweep", metavar="KEY=V1,V2", help="Run at each value of a parameter, and plot the costs.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on local processes.")
 @click.option("--reuse", is_flag=True, help="Keep runs that another version of labelcost stored in the folder.")
-@encoder_options
+@options.encoder_options
 @options.labels_option
 @options.seed_option
 @options.jobs_option

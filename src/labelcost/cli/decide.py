@@ -4,17 +4,17 @@ import click
 
 from labelcost.cli import options
 from labelcost.cli.paths import check_data, check_output
-from labelcost.cli.predict import expected_cost_option, lines_option, output_option, report_written, runner_up_option
+from labelcost.cli.printing import report_written
 from labelcost.cli.sections import Sectioned
 
 
 @click.command(cls=Sectioned)
 @click.argument("probabilities")
-@output_option
+@options.output_option
 @click.option("--cost", default="f1", metavar="COST", help=f"{options.COST_HELP}  [default: f1]")
-@expected_cost_option
-@runner_up_option
-@lines_option
+@options.expected_cost_option
+@options.runner_up_option
+@options.lines_option
 @options.reading_options((*options.FILE_FORM, "roles", "label_names"))
 def decide(
     probabilities: str, output: str | None, cost: str, as_json: bool, reading: dict[str, Any], **extras: bool

@@ -31,6 +31,12 @@ jobs_option = click.option("--jobs", type=int, default=-1, metavar="N", help="Co
 param_option = click.option(
     "--param", "params", multiple=True, metavar="KEY=VALUE", help="A parameter of the method. May be repeated."
 )
+output_option = click.option(
+    "-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file.  [default: CSV on stdout]"
+)
+lines_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+expected_cost_option = click.option("--expected-cost", is_flag=True, help="Add each answer's expected cost.")
+runner_up_option = click.option("--runner-up", is_flag=True, help="Add the second-best answer and its extra cost.")
 
 _READING = {
     "header": click.option("--no-header", is_flag=True, help="The first row is data; columns are named 1, 2, 3..."),
@@ -68,6 +74,13 @@ FILE_FORM = ("header", "encoding", "separator", "decimal", "sheet", "skip_rows")
 FOR_PREDICTION = (*FILE_FORM, "date_order", "long", "missing")
 FOR_EVALUATION = (*FOR_PREDICTION, "tag_separator", "label_values")
 FOR_TRAINING = tuple(_READING)
+
+
+def encoder_options(command: Command) -> Command:
+    for option, columns in ("--image-encoder", "columns of image paths"), ("--encoder", "the text columns"):
+        explained = f"A pretrained model for {columns}: a Hugging Face name, or a folder."
+        command = click.option(option, metavar="MODEL", help=explained)(command)
+    return command
 
 
 def reading_options(names: tuple[str, ...]) -> Callable[[Command], Command]:

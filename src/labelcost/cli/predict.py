@@ -1,36 +1,33 @@
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from labelcost.cli import options
 from labelcost.cli.paths import check_exists, check_model_and_data, check_output
-from labelcost.cli.printing import count, note
+from labelcost.cli.printing import count, note, report_written
 from labelcost.cli.sections import Sectioned
 from labelcost.errors import InputError
 
-output_option = click.option(
-    "-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file.  [default: CSV on stdout]"
-)
-lines_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
-expected_cost_option = click.option("--expected-cost", is_flag=True, help="Add each answer's expected cost.")
-runner_up_option = click.option("--runner-up", is_flag=True, help="Add the second-best answer and its extra cost.")
+if TYPE_CHECKING:
+    from labelcost.io.options import ReadOptions
+    from labelcost.tagger.answers import Extras
 
 
 @click.command(cls=Sectioned)
 @click.argument("model")
 @click.argument("data")
-@output_option
+@options.output_option
 @click.option("--cost", metavar="COST", help=f"{options.COST_HELP}  [default: the model's]")
 @click.option("--probabilities", is_flag=True, help="Add each label's probability.")
 @click.option("--top", type=click.IntRange(1), metavar="K", help="Add the K likeliest labels with their probabilities.")
-@expected_cost_option
-@runner_up_option
+@options.expected_cost_option
+@options.runner_up_option
 @click.option("--explain", is_flag=True, help="Add why each label was given, and the nearest other was not.")
 @options.jobs_option
 @options.scheduler_option
-@lines_option
+@options.lines_option
 @options.reading_options(options.FOR_PREDICTION)
 def predict(
     model: str,
@@ -63,7 +60,7 @@ def predict(
     else:
         check_model_and_data(model, data, "predict")
     if not is_piped and os.path.isdir(data):
-        _predict_folder(model, data, output, cost, jobs, scheduler, (ReadOptions(**reading), Extras(**extras)), as_json)
+        _predict_folder(model, data, output, cost, jobs, scheduler, ReadOptions(**reading), Extras(**extras), as_json)
         return
     if scheduler:
         what = "standard input is one stream" if is_piped else f"{data} is one file"
@@ -81,7 +78,8 @@ def _predict_folder(
     cost: str | None,
     jobs: int,
     scheduler: str | None,
-    asked: Any,
+    reading: "ReadOptions",
+    extras: "Extras",
     as_json: bool,
 ) -> None:
     from labelcost.costs import get_cost
@@ -92,11 +90,6 @@ def _predict_folder(
         raise InputError(f"{data} is a folder. Name a file in it, or add -o FOLDER to tag all its parts.")
     pipeline = Pipeline.read(model)
     bound = None if cost is None else get_cost(cost).bind(pipeline.label_names)
-    tally = tag_folder(Order(pipeline, asked[0], asked[1], bound, as_json), data, output, jobs, scheduler)
+    tally = tag_folder(Order(pipeline, reading, extras, bound, as_json), data, output, jobs, scheduler)
     kept = f" {count(tally.n_kept, 'part')} had been done before." if tally.n_kept else ""
     note(f"Wrote {count(tally.n_rows, 'row')} in {count(tally.n_parts - tally.n_kept, 'part')} to {output}.{kept}")
-
-
-def report_written(n_rows: int, output: str | None) -> None:
-    if output is not None:
-        note(f"Wrote {count(n_rows, 'row')} to {output}.")

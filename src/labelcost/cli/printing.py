@@ -20,6 +20,11 @@ def note(message: str) -> None:
     _write(sys.stderr, message)
 
 
+def report_written(n_rows: int, output: str | None) -> None:
+    if output is not None:
+        note(f"Wrote {count(n_rows, 'row')} to {output}.")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

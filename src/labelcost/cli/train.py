@@ -4,7 +4,6 @@ import click
 
 from labelcost.cli import options
 from labelcost.cli.compile import head_start
-from labelcost.cli.encoders import encoder_options
 from labelcost.cli.evaluate import against_constant
 from labelcost.cli.inspect import roles_table
 from labelcost.cli.paths import check_data, check_output
@@ -47,7 +46,7 @@ _SET_ELSEWHERE = {
 )
 @click.option("--group", metavar="COLUMN", help="Keep rows that agree in this column together in every split.")
 @click.option("--time", metavar="COLUMN", help="Estimate the cost on the rows that are latest by this column.")
-@encoder_options
+@options.encoder_options
 @click.option(
     "--fine-tune", is_flag=True, help="Train a copy of the --encoder on the rows as well. Slower, and better."
 )
@@ -75,7 +74,7 @@ def train(
 ) -> None:
     """Train on DATA, and estimate the cost on new rows.
 
-    DATA is a table (CSV, TSV, JSON Lines, Parquet, xlsx), or an ARFF, LIBSVM or XMC file.
+    DATA is a table (CSV, TSV, JSON Lines, Parquet, xlsx), or an ARFF, LIBSVM, XMC or fastText file.
     """
     from labelcost.features.embedding import ENGLISH, Embedder
     from labelcost.io.options import ReadOptions
@@ -126,7 +125,8 @@ def train(
         result = {"model": output, "method": method["method"], "cost_name": str(estimator.cost), "held_out": held_out}
         say_json(result | facts)
     elif held_out:
-        where = count(held_out["rows"], "latest row" if time else "row") + ", out of fold" * held_out["out_of_fold"]
+        where = count(held_out["rows"], "latest row" if time else "row")
+        where += ", out of fold" if held_out["out_of_fold"] else ""
         say(against_constant(f"Held-out cost on {where}", str(estimator.cost), held_out))
     elif holdout is None:
         note("There are too few rows to hold any out, so the cost on new rows is unknown.")
@@ -175,5 +175,5 @@ def _estimator(
         if method.lower() not in ("auto", "calibrate"):
             raise InputError(f"--effort belongs to --method auto. For {method}, use --param KEY=VALUE.")
         given["effort"] = effort
-    thread_count(jobs)
+    thread_count(jobs)  # It refuses a bad --jobs before the data is read.
     return chosen.build(**({"cost": get_cost(cost), "random_state": seed, "n_jobs": jobs, "verbose": True} | given))
