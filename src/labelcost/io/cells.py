@@ -18,52 +18,17 @@ Kind: TypeAlias = Literal["text", "flag", "number", "date", "list", "category", 
 
 # What a spreadsheet shows for a formula that failed, after case folding.
 ERRORS = frozenset(
-    [
-        "#n/a",
-        "#ref!",
-        "#value!",
-        "#div/0!",
-        "#name?",
-        "#num!",
-        "#null!",
-        "#spill!",
-        "#calc!",
-        "#error!",
-        "#nv",
-        "#wert!",
-        "#bezug!",
-        "#zahl!",
-        "#valeur!",
-        "#¡ref!",
-        "#¡valor!",
-        "#n/d",
-    ]
+    {"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"}
+    | {"#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#¡ref!", "#¡valor!", "#n/d"}
 )
 # What people write where a value is yet to come. Such cells are counted in a note.
 PLACEHOLDERS = ERRORS | {"tbd", "tba", "tbc", "pending", "n.d.", "n/d", "not available", "not applicable", "??", "???"}
 # How a number, a date or a list says that it is missing, after case folding. In a tag or a category these are values.
-MISSING = PLACEHOLDERS | {
-    "",
-    *[
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "\\n",
-        "missing",
-        "unknown",
-    ],
-}
+MISSING = (
+    PLACEHOLDERS
+    | {"", "?", "-", "--", "–", "—", "."}
+    | {"na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "missing", "unknown"}
+)
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 _TYPES: dict[Kind, tuple[type, ...]] = {
     "flag": (bool, np.bool_),
@@ -159,7 +124,10 @@ def _bytes_text(value: bytes) -> str:
     text = value.decode("utf-8", "replace").strip()
     if "\ufffd" not in text and "".join(text.split()).isprintable():
         return text
-    return str(UUID(bytes=value)) if len(value) == 16 else text if " " in text and len(value) > 64 else value.hex()
+    if len(value) == 16:
+        return str(UUID(bytes=value))
+    is_damaged_prose = " " in text and len(value) > 64
+    return text if is_damaged_prose else value.hex()
 
 
 def _float(value: Any) -> float:

@@ -13,7 +13,7 @@ from labelcost.io.options import ReadOptions
 from labelcost.io.pipe import Line, Pipe, source_lines
 from labelcost.io.records import records
 from labelcost.io.streams import unpacked_name
-from labelcost.io.table import Table, check_column_count, row_chunks
+from labelcost.io.table import Table, check_column_count
 
 _SAMPLE_CHARACTERS = 2**18
 # The first wins a tie. Commas come late because decimals and lists of tags hold them too.
@@ -21,7 +21,8 @@ _SEPARATORS = "\t;,|"
 
 
 def open_delimited(source: PathLike | Pipe, options: ReadOptions, expected: Sequence[str]) -> Table:
-    name, notes, pipe = str(source), list[str](), source if isinstance(source, Pipe) else None
+    name, notes = str(source), list[str]()
+    pipe = source if isinstance(source, Pipe) else None
     lines = (pair for pair in source_lines(source, options.encoding, notes) if pair[0] > (options.skip_rows or 0))
     head = _head(lines, lambda head: pipe is not None and pipe.is_dry and _has_begun(head, options, expected))
     separator = options.separator
@@ -33,8 +34,11 @@ def open_delimited(source: PathLike | Pipe, options: ReadOptions, expected: Sequ
             candidates = "\t|"
         separator = max(candidates, key=lambda each: _fitness(head, each, options, expected))
     rows = records(chain(head, lines), separator, name, notes)
-    as_they_come = (max(1, len(_sample(head, separator, options))), pipe.chunks) if pipe else (SAMPLE_ROWS, row_chunks)
-    table = grid_table(rows, name, "line", options, expected, notes, *as_they_come)
+    if pipe:  # It must not wait for more rows than have arrived.
+        n_arrived = max(1, len(_sample(head, separator, options)))
+        table = grid_table(rows, name, "line", options, expected, notes, n_arrived, pipe.chunks)
+    else:
+        table = grid_table(rows, name, "line", options, expected, notes)
     table.separator = separator
     if len(table.names) == 1:  # A header too wide to be split looks like one column.
         check_column_count(max(map(table.names[0].count, _SEPARATORS)), name)

@@ -61,4 +61,6 @@ def _is_stream(path: Path) -> bool:
 def _descriptor(path: PathLike) -> int | None:
     """The number of the open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
     match = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", os.path.abspath(path))
-    return match and int(match[2] or (1 if match[1] == "out" else 2))
+    if match is None:
+        return None
+    return {"out": 1, "err": 2}[match[1]] if match[1] else int(match[2])

@@ -30,7 +30,7 @@ def open_libsvm(path: PathLike, encoding: str | None, labels: LabelSpec) -> Tabl
     if labels is not None:
         raise InputError(f"{path} is a LIBSVM or XMC file, whose rows begin with their labels. Leave out --labels.")
     file = _File(path, encoding)
-    names = [TAG_COLUMN, *["qid"] * file.has_queries, BUNDLE]
+    names = [TAG_COLUMN, "qid", BUNDLE] if file.has_queries else [TAG_COLUMN, BUNDLE]
     table = Table(str(path), names, iter(()), "line", labels=(TAG_COLUMN,))
     table.chunks = file.chunks(table.levels)
     return table
@@ -102,7 +102,7 @@ class _File:
         self._n_labels = max(self._n_labels, int(Y.indices.max(initial=-1)) + 1)
         indices = Y.indices.tolist()
         tags = [indices[start:end] for start, end in pairwise(Y.indptr.tolist())]
-        queries = [[query for _, query, _ in parts]] * self.has_queries
+        queries = [[query for _, query, _ in parts]] if self.has_queries else []
         bundle = Bundle(X, self.path, open_ended=not self.sizes)
         return Chunk([tags, *queries, bundle], np.array([number for number, _ in rows]))
 

@@ -39,18 +39,23 @@ def may_be_units(cells: list[str]) -> bool:
 
 
 def may_be_total(cells: list[str]) -> bool:
-    return "" in cells and TOTAL.fullmatch(next(filter(None, cells), "")) is not None
+    return _total_word(cells) is not None
 
 
 def count_totals(last_rows: Sequence[list[str]]) -> int:
     """How many of them are totals: such a word, figures and gaps. "Average" alone may be a grade."""
     words = []
     for cells in reversed(last_rows):
-        word = TOTAL.fullmatch(next(filter(None, cells), ""))
-        if not word or "" not in cells or any(any(map(str.isalpha, cell)) for cell in cells if cell != word[0]):
+        word = _total_word(cells)
+        if not word or any(any(map(str.isalpha, cell)) for cell in cells if cell != word[0]):
             break
         words.append(word)
     return 0 if all(word["mean"] for word in words) else len(words)
+
+
+def _total_word(cells: list[str]) -> re.Match[str] | None:
+    """The first filled cell of a row with a gap, if it is such as "Total"."""
+    return TOTAL.fullmatch(next(filter(None, cells), "")) if "" in cells else None
 
 
 def _holds_figures(rows: Sequence[list[str]], index: int) -> bool:

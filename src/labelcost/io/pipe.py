@@ -92,8 +92,9 @@ class Pipe:
         while more := self._read():
             rest += more
             end = len(rest) if len(rest) > 2 * CHUNK_BYTES else max(rest.rfind(b"\n"), rest.rfind(b"\r")) + 1
-            end += end > 0 and rest[end : end + 1] == b"\0"
             if end:
+                if rest[end : end + 1] == b"\0":
+                    end += 1
                 self._latest, rest = rest[:end], rest[end:]
                 yield self._latest
         self._latest = rest

@@ -11,8 +11,6 @@ from labelcost.errors import InputError
 from labelcost.io.grid import EMPTY_CELL, Row
 from labelcost.io.table import check_column_count
 
-# Quotes within a quoted cell are doubled, or follow a backslash.
-_QUOTING: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"})
 _STRAY = "A quote that would swallow whole rows is read as plain text."
 
 
@@ -36,7 +34,7 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
         if len(line) > limits.MAX_COLUMNS:
             check_column_count(re.sub('"[^"]*+"', "", line).count(separator) + 1, f"{name}, line {number}")
         cells, taken = None, [first]
-        for quoting in _QUOTING[: ('"' in line) + ('\\"' in line)]:
+        for quoting in _quotings(line):
             lines, ahead = tee(lines)
             texts = (text + "\n" for _, text in chain([first], islice(ahead, limits.MAX_CELL_LINES)))
             reader = csv.reader(texts, strict=True, **dialect, **quoting)
@@ -62,6 +60,13 @@ def records(lines: Iterator[tuple[int, str]], separator: str, name: str, notes: 
         cells = cells or line.split(separator)
         width = len(cells) if line else width
         yield number, EMPTY_CELL if line == '""' else list(map(str.strip, cells))
+
+
+def _quotings(line: str) -> list[dict[str, Any]]:
+    """The settings worth trying. Quotes within a quoted cell are doubled, or follow a backslash."""
+    if '"' not in line:
+        return []
+    return [{}, {"escapechar": "\\"}] if '\\"' in line else [{}]
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:

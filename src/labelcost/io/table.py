@@ -136,10 +136,10 @@ def row_chunks(rows: Iterable[tuple[int, list[Any]]], n_columns: int) -> Iterato
         held.append(row)
         size += sum(map(length_hint, row))
         if len(held) >= most or size >= _CHUNK_CHARACTERS:
-            yield Chunk([list(cells) for cells in zip(*held, strict=True)], np.array(places))
+            yield _chunk_of(held, places)
             places, held, size = [], [], 0
     if held:
-        yield Chunk([list(cells) for cells in zip(*held, strict=True)], np.array(places))
+        yield _chunk_of(held, places)
 
 
 def checked_names(names: Sequence[str], source: str) -> list[str]:
@@ -163,6 +163,10 @@ def check_column_count(n_columns: int, source: str) -> None:
 
 def numbered(n_columns: int) -> list[str]:
     return [str(number) for number in range(1, n_columns + 1)]
+
+
+def _chunk_of(rows: list[list[Any]], places: list[int]) -> Chunk:
+    return Chunk([list(cells) for cells in zip(*rows, strict=True)], np.array(places))
 
 
 def _joined(pieces: Sequence[Any]) -> Cells:

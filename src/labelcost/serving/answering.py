@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from labelcost.arrays import Array
 from labelcost.errors import InputError, LabelcostWarning
 from labelcost.features.batches import Request
 from labelcost.features.plain_rows import plain_rows
@@ -94,7 +95,7 @@ def _together(pipeline: Pipeline, group: dict[int, Query]) -> Done | None:
     return None if notes else Done(replies, tally)
 
 
-def _predicted(pipeline: Pipeline, query: Query, numbers: Any = None) -> tuple[list[bytes], list[str], Tally]:
+def _predicted(pipeline: Pipeline, query: Query, numbers: Array | None = None) -> tuple[list[bytes], list[str], Tally]:
     """The JSON lines of `labelcost predict`, with the rows called by `numbers` if those are given, and its warnings."""
     assert pipeline.schema
     watch = pipeline.schema.watch()

@@ -33,7 +33,7 @@ _CELLS = {
 }
 _OPTIONS = {
     "cost": _typed("string object", 'A name such as "f1", a formula, or the content of a cost file. Never a path.'),
-    "banned": {"description": "Labels not to give: to any row, or row by row.", "anyOf": [_NAMES, _list(_NAMES)]},
+    "banned": {"description": "Labels not to give: to any row, or answer by answer.", "anyOf": [_NAMES, _list(_NAMES)]},
     "probabilities": _typed("boolean", "Add each label's probability."),
     "expected_cost": _typed("boolean", "Add each answer's expected cost."),
     "runner_up": _typed("boolean", "Add the second-best answer and its extra cost."),

@@ -46,7 +46,8 @@ class Service:
             await asyncio.sleep(_LOOK_EVERY)
             self.crew.wake()
             self.metrics.changed_columns()
-            if (stamp := self._stamp()) == earlier != self._tried:
+            stamp = self._stamp()
+            if stamp == earlier and stamp != self._tried:
                 await self._replace()
             earlier = stamp
 

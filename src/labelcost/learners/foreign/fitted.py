@@ -26,11 +26,13 @@ class FittedClassifier:
     classes: Array
 
     def outputs(self, X: Matrix) -> Array:
-        """The log odds of class 1."""
-        if self.model is not None and not hasattr(self.model, "predict_proba"):
-            return getattr(self.model, "decision_function", lambda X: 2.0 * self.model.predict(X) - 1)(X)
-        logs = self.log_probabilities(X, 2)
-        return logs[:, 1] - logs[:, 0]
+        """The log odds of class 1 or, from a model that has no probabilities, its margin."""
+        if self.model is None or hasattr(self.model, "predict_proba"):
+            logs = self.log_probabilities(X, 2)
+            return logs[:, 1] - logs[:, 0]
+        if hasattr(self.model, "decision_function"):
+            return self.model.decision_function(X)
+        return 2.0 * self.model.predict(X) - 1
 
     def log_probabilities(self, X: Matrix, n_classes: int) -> Array:
         logs = np.full((X.shape[0], n_classes), -CERTAIN)

@@ -36,7 +36,7 @@ class ForeignLearner:
 
     def binary(self, inputs: Inputs, Y: Array, known: Array | None = None) -> ForeignMap:
         def fit(label: int) -> FittedClassifier:
-            return self.classifier(inputs.X, Y[:, label], inputs.weights * (known is None or known[:, label]))
+            return self.classifier(inputs.X, Y[:, label], _weights_for(label, inputs, known))
 
         return ForeignMap(tuple(run_jobs(fit, range(Y.shape[1]), self.n_jobs)), inputs.X.shape[1], Y.shape[1])
 
@@ -46,7 +46,7 @@ class ForeignLearner:
 
         def fit(layer: int) -> FittedClassifier:
             X = beside(inputs.X, paths[:, :layer])
-            link = self.classifier(X, Y[:, layer], inputs.weights * (known is None or known[:, layer]))
+            link = self.classifier(X, Y[:, layer], _weights_for(layer, inputs, known))
             if known is not None and len(rows := np.flatnonzero(~known[:, layer])):
                 paths[rows, layer] = link.outputs(X[rows]) > 0
             return link
@@ -94,6 +94,10 @@ class ForeignLearner:
     @property
     def _name(self) -> str:
         return type(self.estimator).__name__
+
+
+def _weights_for(label: int, inputs: Inputs, known: Array | None) -> Array:
+    return inputs.weights.copy() if known is None else inputs.weights * known[:, label]
 
 
 def _weights_key(model: BaseEstimator) -> str | None:

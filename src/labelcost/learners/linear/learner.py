@@ -126,10 +126,8 @@ class _Problems:
         _, n_classes, self._n_problems = targets.shape
         width = padded(self._n_problems) if n_classes == 1 and self._n_problems > LANES / 2 else self._n_problems
         idle = (0, 0), (0, 0), (0, width - self._n_problems)
-        wide, known = (
-            np.pad(targets.astype(np.float32, order="C"), idle),
-            None if known is None else np.pad(np.ascontiguousarray(known), idle),
-        )
+        wide = np.pad(targets.astype(np.float32, order="C"), idle)
+        known = None if known is None else np.pad(np.ascontiguousarray(known), idle)
         self._scale = float(weights.mean())
         self._design, self._loss = design, loss(wide, (weights / self._scale).astype(np.float32), known)
         self._start = np.zeros((design.width, n_classes, width), dtype=np.float32)
