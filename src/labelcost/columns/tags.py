@@ -13,9 +13,10 @@ _OFTEN = 3
 
 def split_tags(cell: str, separators: Iterable[str], is_whole: Callable[[str], bool] = lambda _: False) -> list[str]:
     """The tags of a cell. Text for which `is_whole` holds is one tag, whatever it contains."""
-    tags = [cell]
+    tags = [cell.strip()]
     for separator in separators:
-        tags = [part for tag in tags for part in _rejoined(tag, separator, is_whole)]
+        if separator in cell or separator == " ":
+            tags = [part for tag in tags for part in _rejoined(tag, separator, is_whole)]
     return [tag for tag in tags if tag]
 
 

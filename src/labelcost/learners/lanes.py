@@ -105,3 +105,17 @@ def first_positive(context: Any, array: Any, start: Any, skipped: Any) -> Any:
         return builder.cttz(wanted, ir.IntType(1)(0))
 
     return (numba.intp(array, numba.intp, numba.intp), generate) if _fit(array) else None
+
+
+@_instructions(lambda array, i: None)
+def prefetch_lanes(context: Any, array: Any, start: Any) -> Any:
+    """Starts to bring `array[start:]` into the cache, and does not wait for it."""
+
+    def generate(target: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(target, builder, signature, values, 0), ir.IntType(8).as_pointer())
+        whole = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(prefetch, [address, whole(0), whole(2), whole(1)])  # To read, in the second level, as data.
+
+    return (numba.void(array, numba.intp), generate) if _fit(array) else None

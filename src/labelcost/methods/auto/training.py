@@ -47,7 +47,7 @@ def fit_blend(task: Task, effort: Effort) -> tuple[Predictor, float, int]:
     lesson = replace(lesson, shrinks=effort.shrinks)
     courses = [(replace(lesson, rows=aside.views(task.X)), plan.on(block.holds)) for block, aside in apart]
     courses.insert(0, (lesson, plan.recipes))
-    teams = _fit_teams([(own, [each for each in recipes if each.suits(own.rows)]) for own, recipes in courses])
+    teams = _fit_teams([(own, [each for each in recipes if each.suits(own)]) for own, recipes in courses])
     teams, stacker, probabilities = weigh(lesson, thinned(lesson, teams, n_parts) if effort.shrinks else teams, n_parts)
     if effort.shrinks:
         teams = [_shrunk(own, team) for (own, _), team in zip(courses, teams, strict=True)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from labelcost.arrays import Array, Matrix
 from labelcost.compiled import kernel
-from labelcost.learners.lanes import LANES, add_lanes, padded, set_lanes
+from labelcost.learners.lanes import LANES, add_lanes, padded, prefetch_lanes, set_lanes
 from labelcost.learners.points import csr_arrays
 from labelcost.threads import stop_if_cancelled
 
@@ -91,7 +91,9 @@ def _descend(
     """One pass. `places` gives each feature's row of `weights`, or -1."""
     width, one, zero = signs.shape[1], np.float32(1), np.float32(0)
     margins, steps, intercepts = spare[0], spare[1], (len(weights) - 1) * width
-    for i in order:
+    for turn, i in enumerate(order):
+        following = rows[order[min(turn + 1, len(order) - 1)]]
+        ahead, last = starts[following], starts[following + 1]
         for lane in range(0, width, LANES):
             set_lanes(margins, lane, weights, intercepts + lane, one)
         length = one
@@ -113,6 +115,10 @@ def _descend(
         for lane in range(0, width, LANES):
             add_lanes(weights, intercepts + lane, steps, lane, one)
         for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            if ahead < last:  # These weights are in the cache by now, so memory is free to fetch the next row's.
+                place, ahead = max(places[columns[ahead]], 0), ahead + 1
+                for lane in range(0, width, LANES):
+                    prefetch_lanes(weights, place * width + lane)
             place = places[columns[entry]]
             if place >= 0:
                 value = values[entry] * gains[place]

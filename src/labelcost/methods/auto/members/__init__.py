@@ -42,7 +42,7 @@ class Effort(NamedTuple):
 
 _LINEAR, _FOCUSED, _PLAIN = Linear(on_view=True), Linear(focused=True), Linear()
 _FAST = Kernel(sharpness=1, n_landmarks=600), _PLAIN
-_NORMAL = Kernel(sharpness=1), Angles(), _PLAIN, Networks()
+_NORMAL = Kernel(sharpness=1), _PLAIN, Networks()
 _OTHERS = Angles(), _LINEAR, _FOCUSED, Networks()
 
 

@@ -49,9 +49,11 @@ class AngleMember(Member, kind="models.angle_member"):
 class Angles(Kernel):
     sharpness: float = 6
 
-    def suits(self, rows: Views) -> bool:
-        n_dense, n_sparse = rows.viewed.widths
-        return _FEWEST_COLUMNS <= n_dense <= _MOST_COLUMNS and not n_sparse
+    def suits(self, lesson: Lesson) -> bool:
+        """An embedding is made for its angles, so the plain kernels find as much in it."""
+        n_dense, n_sparse = lesson.rows.viewed.widths
+        is_embedded = any(block.holds == "embedding" for block in lesson.task.provenance.blocks)
+        return _FEWEST_COLUMNS <= n_dense <= _MOST_COLUMNS and not (n_sparse or is_embedded)
 
     def fit(self, lesson: Lesson) -> Fitted:
         sample, weights = lesson.rows.viewed.dense[:_MOST_ROWS], lesson.task.weights[:_MOST_ROWS]

@@ -112,7 +112,7 @@ class Recipe:
 
     work: ClassVar[float] = 1  # Roughly its time beside the others', for the estimate of the time that is left.
 
-    def suits(self, rows: Views) -> bool:
+    def suits(self, lesson: Lesson) -> bool:
         return True
 
     def fit(self, lesson: Lesson) -> Fitted:
