@@ -39,7 +39,7 @@ class TextModel(Part, kind="pretrained.text_model"):
             tokens, pooling = Tokens.read(repository), Pooling.read(repository)
         model = cls(repository.name, tokens, repository.shipped_graph("model") or converted(repository), pooling)
         width, network = model._states([tokens.windows([])])[0][0].shape[-1], repository.settings("config.json")
-        if width == network.get("vocab_size") != network.get("hidden_size", width):
+        if width == network.get("vocab_size") and width != network.get("hidden_size", width):
             raise InputError(f'the ONNX file of "{repository.name}" predicts words. Name one for feature extraction.')
         return model
 
