@@ -33,7 +33,8 @@ TEXT = {
     "cooking": [
         "miss = 2\nmin_precision = 0.8",
         "miss = 2\nmin_recall = 0.6",
-        "miss = 2\n[labels.baking]\nmin_recall = 0.7\n[labels.food-safety]\nmin_precision = 0.6",
+        "miss = 2\n[labels.baking]\nmin_recall = 0.7",
+        "miss = 2\n[labels.food-safety]\nmin_precision = 0.6",
     ],
 }
 REVIEW = "cost = 'f1'\n[review]\nprice = 0\nmax_share = 0.1"
@@ -71,7 +72,7 @@ def draw(seed):
 
 
 def on_text(name):
-    """One model, trained with no targets, takes each cost file at prediction."""
+    """One model, trained with no targets, takes each cost file at prediction. Another is trained for the second."""
     ending, reading = (".tsv.xz", {"header": False}) if name == "goemotions" else (".csv.xz", {})
     train, test = (FOLDER / "text" / f"{name}-{part}{ending}" for part in ("train", "test"))
     tagger = lc.Tagger(random_state=0).fit(train, 2 if reading else "tags", **reading)
@@ -82,6 +83,8 @@ def on_text(name):
         except lc.InputError as refusal:
             refusals.append(str(refusal))
     reviews = [tagger.evaluate(test, cost=cost_of(text))["review"] for text in (REVIEW, PRICED_REVIEW) if reading]
+    trained = lc.Tagger(cost_of(TEXT[name][1]), random_state=0).fit(train, 2 if reading else "tags", **reading)
+    found += [each | {"target": f"{each['target']}, in training"} for each in trained.evaluate(test)["targets"]]
     return {"targets": found, "refusals": refusals, "reviews": reviews}
 
 
