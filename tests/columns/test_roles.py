@@ -62,9 +62,12 @@ def test_numbers_as_people_write_them(cell, point, comma):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d %H:%M", "%A, %B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S +0100", "%d.%m.%y %H:%M"]
+    "form",
+    ["%Y-%m-%d %H:%M", "%A, %B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S +0100", "%d.%m.%y %H:%M", "%d/%m/%Y %H:%M %p"],
 )
-@pytest.mark.parametrize("moment", [datetime(2024, 2, 29, 0, 5), datetime(1999, 12, 31, 12, 30)])
+@pytest.mark.parametrize(
+    "moment", [datetime(2024, 2, 29, 0, 5), datetime(1999, 12, 31, 12, 30), datetime(2001, 5, 6, 17, 1)]
+)
 def test_dates_as_people_write_them(form, moment):
     days = (moment - datetime(1970, 1, 1)).total_seconds() / 86400
     assert dates.readings(moment.strftime(form))["dmy"] == pytest.approx(days, abs=1e-7)

@@ -78,5 +78,6 @@ def _days(text: str) -> dict[str, float]:
 
 @lru_cache(2**17)
 def _time(clock: str) -> float:
-    at = _parse(re.sub("^24", "0", clock).upper(), ignoretz=True, default=datetime(1970, 1, 1))
+    plain = re.sub(r"^((?:1[3-9]|2[0-3]):[\d:.]+) ?pm", r"\1", clock)  # dateutil refuses 17:01 PM.
+    at = _parse(re.sub("^24", "0", plain).upper(), ignoretz=True, default=datetime(1970, 1, 1))
     return days(at) + clock.startswith("24")
