@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelcost.arrays import Array
-from labelcost.costs import CostLike, Rules
+from labelcost.costs import Cost, CostLike, Rules
 from labelcost.decision.tipping import Verdict, verdicts
 from labelcost.features.occlusion import Clue, Rows
 from labelcost.io.reasons import Cause, Reason
@@ -30,7 +30,7 @@ def explain(
     for chunk in row_chunks(rows.X.shape[0], _ROWS_AT_ONCE):
         some = rows.take(np.arange(chunk.start, chunk.stop))
         found = verdicts(decider, predictor.distribution(some.X, decider), chunk.start)
-        for own, causes in zip(found, _causes(predictor, some, found, n_jobs), strict=True):
+        for own, causes in zip(found, _causes(predictor, decider.cost, some, found, n_jobs), strict=True):
             explained.append([_reason(*pair, predictor.label_names) for pair in zip(own, causes, strict=True)])
     return explained
 
@@ -51,12 +51,12 @@ def leaning(predictor: Predictor, rows: Rows, n_jobs: int | None) -> list[dict[s
 
 
 def _causes(
-    predictor: Predictor, rows: Rows, found: Sequence[Sequence[Verdict]], n_jobs: int | None
+    predictor: Predictor, cost: Cost, rows: Rows, found: Sequence[Sequence[Verdict]], n_jobs: int | None
 ) -> list[list[list[Cause]]]:
     """For each row and verdict. Only labels with a verdict are followed, and `column` becomes a place among them."""
     labels = np.unique([verdict.column for own in found for verdict in own]).astype(np.intp)
     found = [[each._replace(column=int(np.searchsorted(labels, each.column))) for each in own] for own in found]
-    usual = as_dense(predictor.predict_proba(rows.X, n_jobs)[:, labels])
+    usual = as_dense(predictor.predict_proba(rows.X, n_jobs, cost=cost)[:, labels])
 
     def effects(trials: Sequence[Sequence[Sequence[Clue]]]) -> list[Array]:
         """For each row, what each of its trials' clues add to each label's probability."""
@@ -64,7 +64,7 @@ def _causes(
         of_rows, left = np.repeat(np.arange(len(trials)), counts), np.zeros((0, usual.shape[1]))
         if len(of_rows):
             changed = rows.without(of_rows, [each for own in trials for each in own])
-            left = as_dense(predictor.predict_proba(changed, n_jobs)[:, labels])
+            left = as_dense(predictor.predict_proba(changed, n_jobs, cost=cost)[:, labels])
         return np.split(usual[of_rows] - left, np.cumsum(counts)[:-1])
 
     clues = [rows.clues(row) for row in range(len(found))]

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score, ndcg_score
 
 import labelcost as lc
+from labelcost.features.batches import Request
 from labelcost.methods.table import METHODS
 from tests.catalogue import titles, word
 
@@ -51,6 +52,14 @@ def test_top_gives_the_likeliest_labels(tagger):
 
 def test_a_dear_label_is_on_every_list(tagger):
     assert all("s599" in labels for labels in tagger.predict(NEW[:20], lc.Prices({"s599": 1e12})))
+
+
+def test_a_label_that_only_a_new_cost_lists_has_its_causes(tagger):
+    pipeline = tagger.pipeline
+    (batch,) = pipeline.batches(Request(NEW[:40]))
+    off_list = pipeline.predictor.predict_proba(batch.X)[:, tagger.label_names_.index("s30")].toarray().ravel() == 0
+    explained = tagger.decide(NEW[:40], cost=lc.Prices({"s30": 1e12}), explain=True)["explanation"].filter(off_list)
+    assert any(reason["because"] for own in explained.to_list() for reason in own if reason["label"] == "s30")
 
 
 def test_targets_review_reasons_and_the_report_work_on_shortlists(tagger, tmp_path):

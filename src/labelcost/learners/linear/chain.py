@@ -52,7 +52,7 @@ class LinearChain(Chain, kind="learners.linear_chain"):
 
 
 def sample_paths(base: Array, links: Array, thresholds: Array) -> tuple[Matrix, Matrix]:
-    """`Chain.sample` for margins `base` (n, K). With no rows of `links`, the labels are independent."""
+    """`Chain.sample` for margins `base` (n, K)."""
     (n_rows, n_labels), n_samples = base.shape, len(thresholds)
     labels = np.empty(n_rows * n_samples * n_labels + 1, dtype=np.int32)  # Only the pages that are written take memory.
     set_starts, row_starts = np.zeros(n_rows * n_samples + 1, np.int32), np.zeros(n_rows + 1, np.int32)
@@ -96,7 +96,7 @@ def _sample(
                     j = labels[end] = first + found
                     end += 1
                     code = (code ^ (code >> np.uint64(29)) ^ np.uint64(2 * j + 2)) * np.uint64(0x9E3779B97F4A7C15)
-                    for lane in range(first, width if len(links) else 0, LANES):
+                    for lane in range(first, width, LANES):
                         add_lanes(margins, lane, links, j * width + lane, 1.0)
                     found = first_positive(margins, first, found + 1)
             slot = np.intp(code >> np.uint64(33)) * n_slots >> 31

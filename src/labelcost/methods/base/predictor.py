@@ -112,15 +112,17 @@ class Predictor(Part, kind="models.predictor"):
         decisions = list(self._chunks(chunk, X, n_jobs)) or [decider.blank(0)]
         return decisions[0] if len(decisions) == 1 else joined(decisions)
 
-    def predict_proba(self, X: Matrix, n_jobs: int | None = None, dense: bool = False) -> Matrix:
-        """With `dense`, the labels that are off a shortlist have a probability too."""
+    def predict_proba(
+        self, X: Matrix, n_jobs: int | None = None, dense: bool = False, cost: Cost | None = None
+    ) -> Matrix:
+        """With `dense`, the labels that are off a shortlist have a probability too. A `cost` lists its dear labels."""
         model, X = self._distribution_model(), feature_matrix(X, self.n_features)
 
         def chunk(rows: slice) -> Matrix:
             if isinstance(model, DistributionModel):
                 found = model.marginals(_rows_of(X, rows))
                 return self.hierarchy.raised(found) if self.hierarchy else found
-            lists: Any = self._distribution(_rows_of(X, rows), self._own_decider.cost)
+            lists: Any = self._distribution(_rows_of(X, rows), cost or self._own_decider.cost)
             return lists.dense() if dense else lists.marginals
 
         return self._stacked(chunk, X, n_jobs, np.float64)
