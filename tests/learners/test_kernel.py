@@ -68,3 +68,15 @@ def test_bands_find_what_many_noisy_targets_share():
         for banded in (False, True)
     )
     assert banded < 0.75 * plain
+
+
+@pytest.mark.parametrize("n_landmarks", [900, 300])
+@pytest.mark.parametrize("n_distinct", [1, 2, 5])
+def test_rows_that_repeat_get_their_mean_at_the_lightest_penalty(monkeypatch, n_landmarks, n_distinct):
+    monkeypatch.setattr(kernel_ridge, "_PENALTIES", kernel_ridge._PENALTIES[:1])
+    rng = np.random.default_rng(5)
+    rows, targets = rng.integers(0, n_distinct, 900), rng.integers(0, 2, (900, 1))
+    weights = np.where(targets[:, 0] == rows % 2, 4.0, 1.0)
+    ridge = fit_kernel_ridge(POINTS.take(rows), targets, weights, n_landmarks=n_landmarks)[0]
+    means = np.bincount(rows, weights * targets[:, 0]) / np.bincount(rows, weights)
+    assert ridge.outputs(POINTS.take(slice(n_distinct)))[:, 0] == pytest.approx(means, abs=0.005)

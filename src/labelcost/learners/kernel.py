@@ -135,8 +135,10 @@ def _exact(points: Points, gamma: float, root: Array) -> _Spectrum:
     means = shares @ kernel
     half = (means - means @ shares / 2).astype(np.float32)
     values, basis = _eigen(root * (kernel - half - half[:, None]) * root.T)
-    with_intercept = np.hstack([basis, root / len(root) ** 0.5])
-    return _Spectrum(np.append(np.maximum(values, 0), _UNSHRUNK), with_intercept, root * basis, means)
+    constant = root / len(root) ** 0.5
+    # Coefficients must sum to 0. Where rows repeat, rounding mixes the constant into every empty direction.
+    basis -= constant * (constant.T @ basis)
+    return _Spectrum(np.append(np.maximum(values, 0), _UNSHRUNK), np.hstack([basis, constant]), root * basis, means)
 
 
 def _nystrom(
