@@ -74,18 +74,31 @@ def draw(seed):
 def on_text(name):
     """One model, trained with no targets, takes each cost file at prediction. Another is trained for the second."""
     ending, reading = (".tsv.xz", {"header": False}) if name == "goemotions" else (".csv.xz", {})
-    train, test = (FOLDER / "text" / f"{name}-{part}{ending}" for part in ("train", "test"))
+    train, test, dev = (FOLDER / "text" / f"{name}-{part}{ending}" for part in ("train", "test", "dev"))
+
+    def reached(tagger, when, cost=None):
+        by_file = [tagger.evaluate(file, cost=cost)["targets"] for file in (test, dev) if file.exists()]
+        return [
+            [
+                own[0]["label"] or "all",
+                own[0]["target"],
+                own[0]["level"],
+                when,
+                " / ".join(figure(t["reached"]) for t in own),
+            ]
+            for own in zip(*by_file, strict=True)
+        ]
+
     tagger = lc.Tagger(random_state=0).fit(train, 2 if reading else "tags", **reading)
     found, refusals = [], []
     for text in TEXT[name]:
         try:
-            found += tagger.evaluate(test, cost=cost_of(text))["targets"]
+            found += reached(tagger, "prediction", cost_of(text))
         except lc.InputError as refusal:
             refusals.append(str(refusal))
     reviews = [tagger.evaluate(test, cost=cost_of(text))["review"] for text in (REVIEW, PRICED_REVIEW) if reading]
     trained = lc.Tagger(cost_of(TEXT[name][1]), random_state=0).fit(train, 2 if reading else "tags", **reading)
-    found += [each | {"target": f"{each['target']}, in training"} for each in trained.evaluate(test)["targets"]]
-    return {"targets": found, "refusals": refusals, "reviews": reviews}
+    return {"targets": found + reached(trained, "training"), "refusals": refusals, "reviews": reviews}
 
 
 def main():
@@ -102,8 +115,7 @@ def main():
         print_table(["synthetic draws", "refused", "all targets held", "mean bill above the best prices"], [row])
     for name in (name for name in TEXT if name in given.parts):
         found = kept(f"targets/{name}", partial(on_text, name))
-        rows = [[t["label"] or "all", t["target"], t["level"], figure(t["reached"])] for t in found["targets"]]
-        print_table([name, "target", "asked", "on the test file"], rows)
+        print_table([name, "target", "asked", "given at", "on the test file / the dev file"], found["targets"])
         for refusal in found["refusals"]:
             print(f"Refused: {refusal}")
         for each in found["reviews"]:
