@@ -29,6 +29,7 @@ from labelcost.threads import stop_if_cancelled
 
 # Many rows are visited in shuffled runs: memory is read in order, and the descent is nearly as quick.
 _MANY_ROWS, _ROWS_A_RUN, _N_ORDERS = 4000, 16, 7
+_ENOUGH_RUNS = 1000  # Past this the runs grow instead, as each jump is dear once the rows no longer fit in the cache.
 _LEAST_FRESH = 0.2  # The mean of the weights forgets passes that are long past.
 _ACTIVE_SHARE = 0.3  # Of the rows' weight, about this much lies where the hinge is curved.
 _SHIFT_SHARE = 0.4  # Of the best shift of an intercept. All of it overshoots, as `leverage` is only an estimate.
@@ -45,7 +46,7 @@ class LinearLayers:
         self._links = self._weights[:, sum(points.widths) : -1].T
         self._duals = np.zeros((n_labels, most_paths), np.float32)
         self._leverage, self._shifts = np.zeros(len(points), np.float32), np.zeros(n_labels, np.float32)
-        run = 1 if len(points) < _MANY_ROWS else _ROWS_A_RUN
+        run = 1 if len(points) < _MANY_ROWS else max(_ROWS_A_RUN, len(points) // _ENOUGH_RUNS)
         rng, n_runs = np.random.default_rng(0), -(-len(points) // run)
         orders = [(rng.permutation(n_runs)[:, None] * run + np.arange(run)).ravel() for _ in range(_N_ORDERS)]
         self._orders, self._passes = [order[order < len(points)] for order in orders], 0
