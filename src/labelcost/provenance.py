@@ -12,9 +12,9 @@ from labelcost.hierarchy import Hierarchy
 
 # "words" are weighted already, with rows of length 1. "flags" are 0 or 1. "measurements" are standardised already.
 # An "embedding" has a geometry, which scaling its features one by one would bend. Of "raw" numbers nothing is known.
-# The last two have a feature for each label: the "likeness" of a text to its name, and "scores" that are its log odds.
-# For a training row, scores come from a model that did not learn from it.
-Holds: TypeAlias = Literal["words", "flags", "measurements", "embedding", "raw", "likeness", "scores"]
+# The last three have a feature for each label: the "likeness" of a text to its name, and its log odds, as the "scores"
+# of a whole model or by "attention" to a frozen one's tokens. A training row's log odds were learnt from other rows.
+Holds: TypeAlias = Literal["words", "flags", "measurements", "embedding", "raw", "likeness", "scores", "attention"]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def test_the_model_file_is_whole(tmp_path):
 def test_a_text_is_embedded_once_for_each_model(tmp_path, rows_computed):
     def computed(rows, encoder="words"):
         rows_computed.clear()
-        tagger = lc.Tagger(estimator=QUICK, encoder=encoder).fit(rows, "tags")
+        tagger = lc.Tagger(estimator=QUICK, encoder=encoder, random_state=0).fit(rows, "tags")
         return sum(rows_computed), tagger.predict_proba(NEW)
 
     (first, then), (again, now) = computed(TRAIN), computed(TRAIN)
@@ -92,7 +92,7 @@ def test_compare_embeds_once_and_keeps_runs_apart_by_encoder(tmp_path, rows_comp
     line = f"compare {path} --labels tags --methods br(C=1),br(C=3) --splits 2 --jobs 1 -o results --json"
     plain, knowing = (json.loads(command(line + extra).stdout) for extra in ("", " --encoder words"))
     assert knowing["means"][0]["test_cost"] < plain["means"][0]["test_cost"] - 0.1
-    assert 40 <= sum(rows_computed) < 50
+    assert 40 <= sum(rows_computed) < 60  # The labels' names come on top, in each of the four runs.
 
 
 def test_train_mentions_the_option_once_and_only_without_it():

@@ -14,7 +14,7 @@ from labelcost.pretrained.image_model import ImageModel
 from labelcost.pretrained.repository import Repository
 from labelcost.pretrained.text_model import TextModel, in_order
 from labelcost.pretrained.tuning.lessons import Course, Rows
-from labelcost.tagger.fine_tuning import with_fine_tuning
+from labelcost.tagger.learnt_scores import with_learnt_scores
 from tests.pretrained import tiny
 
 pytestmark = pytest.mark.pretrained
@@ -45,7 +45,7 @@ def network_of(model, bert):
 
 def tuned_scores(table, bert, n_jobs=1, **reading):
     examples = Embedder(bert.folder, fine_tune=True).embedded(read_training(table, **reading))
-    encoded = with_fine_tuning(examples.encoded(), lc.BinaryRelevance(random_state=0, n_jobs=n_jobs))
+    encoded = with_learnt_scores(examples.encoded(), 0, n_jobs)
     return encoded.X[:, encoded.schema.blocks[-1].features].toarray(), encoded.schema.encoders[-1]
 
 
@@ -101,7 +101,7 @@ def test_training_stops_and_goes_back_once_it_harms_the_held_out_rows(bert, monk
     monkeypatch.setattr(training, "_average_precision", lambda log_odds, _: seen.append(log_odds) or next(precisions))
     training.train(network, Course(rows, 0), rows, done.append)
     assert len(seen) == 5 and sum(done) == Course(rows, 0).n_steps
-    assert np.array_equal(network.log_odds(rows.numbers), seen[2]) and not np.array_equal(seen[2], seen[4])
+    assert np.array_equal(network.log_odds(rows.tokens), seen[2]) and not np.array_equal(seen[2], seen[4])
 
 
 def test_a_converted_image_model_gives_what_transformers_gives(tmp_path):

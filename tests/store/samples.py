@@ -103,6 +103,15 @@ def _with_a_hierarchy(folder):
     return {"tagger-hierarchy": (tagger, "table.jsonl")}
 
 
+def _with_attention(folder):
+    from tests.pretrained import tiny
+
+    source = tiny.write_rows(folder.resolve() / "texts.jsonl", tiny.texts(40))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        tagger = lc.Tagger(estimator=quick("br", C=1), encoder=tiny.text_model(Path("words")))
+        return {"tagger-attention": (tagger.fit(source, "tags"), source.name)}
+
+
 def write(folder, *names):
     folder.mkdir(parents=True)
     X, Y = _write_inputs(folder)
@@ -116,6 +125,7 @@ def write(folder, *names):
             source,
         )
     models |= _with_goals(folder, X, Y) | _made_small(X, Y) | _with_angles(folder) | _with_a_hierarchy(folder)
+    models |= _with_attention(folder)
     models = {name: models[name] for name in names or models}
     for name, (model, _) in models.items():
         lc.save(model, folder / f"{name}.lcm")

@@ -19,6 +19,7 @@ from labelcost.experiments.keys import plain
 from labelcost.experiments.protocol import Split, draw_split
 from labelcost.experiments.sources import Source
 from labelcost.features.examples import Encoded
+from labelcost.tagger.learnt_scores import with_learnt_scores
 from labelcost.tagger.pipeline import Pipeline
 from labelcost.tagger.training import fit_pipeline
 from labelcost.threads import one_blas_thread
@@ -67,7 +68,7 @@ class Job:
     def _test(self, source: Source, split: Split) -> Iterator[tuple[str, Record]]:
         candidates = self.entrant.candidates()
         winners = self._choose(source, split, candidates)
-        train, test = source.data.take(split.train).encoded(), source.data.take(split.test)
+        train, test = self._encoded(source, split.train), source.data.take(split.test)
         seen, X_test = source.data.take(split.train[:_TRAINING_ROWS_SCORED]), train.schema.encode(test.values)
         for winner in sorted(set(winners.values())):
             start = time.perf_counter()
@@ -95,7 +96,7 @@ class Job:
         """For each cost, the candidate that is cheapest on validation rows."""
         totals = np.zeros((len(self.costs), len(candidates)))
         for train_rows, held_rows in split.validation if len(candidates) > 1 else ():
-            train, held = source.data.take(train_rows).encoded(), source.data.take(held_rows)
+            train, held = self._encoded(source, train_rows), source.data.take(held_rows)
             X_held = train.schema.encode(held.values)
             for j, candidate in enumerate(candidates):
                 model = self._fit(train, candidate)
@@ -103,9 +104,17 @@ class Job:
                     totals[i, j] += cost.mean(held.Y, self._predict(model, X_held, cost), held.weights)
         return dict(zip(self.costs, totals.argmin(axis=1).tolist(), strict=True))
 
+    @property
+    def _seed_of_fits(self) -> int:
+        return int(np.random.RandomState([self.seed, self.split, 1]).randint(2**31 - 1))
+
+    def _encoded(self, source: Source, rows: Array) -> Encoded:
+        return with_learnt_scores(source.data.take(rows).encoded(), self._seed_of_fits)
+
     def _fit(self, train: Encoded, candidate: dict[str, Any]) -> Pipeline:
-        seed = np.random.RandomState([self.seed, self.split, 1]).randint(2**31 - 1)
-        defaults = {"random_state": int(seed)} | ({} if self.trained_for is None else {"cost": self.trained_for})
+        defaults = {"random_state": self._seed_of_fits} | (
+            {} if self.trained_for is None else {"cost": self.trained_for}
+        )
         return fit_pipeline(self.entrant.build(**(defaults | self.entrant.params | candidate)), train)
 
     def _predict(self, model: Pipeline, X: Matrix, cost: Cost) -> Array:

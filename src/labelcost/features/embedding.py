@@ -3,7 +3,10 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
+
+import numpy as np
 
 from labelcost.arrays import Array
 from labelcost.errors import InputError, import_extra, listing
@@ -19,6 +22,8 @@ from labelcost.progress import meter
 
 ENGLISH, PHOTOS = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 _MOST_NAMES = 1000  # Each is one more dense feature.
+# For a head to learn from the tokens, all their states are in memory, and every label attends to each several times.
+_MOST_NUMBERS_IN_STATES, _MOST_TOKENS_TIMES_LABELS = 100_000_000, 30_000_000
 
 
 @dataclass(frozen=True)
@@ -85,14 +90,18 @@ class Embedder:
         are_words = len(labels) <= _MOST_NAMES and 2 * sum(any(map(str.isalpha, each)) for each in labels) > len(labels)
         head = model.head_of_names(labels) if are_words else None
         keys = [hashlib.sha256(cell.encode(errors="replace")).digest() for cell in cells]
-        vectors = self._vectors(name, cells, model.digest(head), keys, lambda new: model.embed(new, head, self.n_jobs))
-        return Embedded(cells, vectors, model, head, self.repository if self.fine_tune else None)
+        with_states = _suits_a_head(model, cells, len(labels))
+        digest, embed = model.digest(head), partial(model.embed, head=head, n_jobs=self.n_jobs, with_states=with_states)
+        vectors = self._vectors(name, cells, digest + "-states" * with_states, keys, embed)
+        width = model.embedding_width + len(labels) * are_words
+        states = [each[width:].reshape(-1, model.state_width) for each in vectors] if with_states else None
+        to_tune = self.repository if self.fine_tune else None
+        return Embedded(cells, np.array([each[:width] for each in vectors]), model, head, to_tune, states)
 
     def _photos(self, name: str, paths: list[str]) -> Embedded:
         keys, model = list(map(image_key, paths)), self._image_model
-        return Embedded(
-            paths, self._vectors(name, paths, model.digest, keys, lambda new: model.embed(new, self.n_jobs)), model
-        )
+        vectors = self._vectors(name, paths, model.digest, keys, partial(model.embed, n_jobs=self.n_jobs))
+        return Embedded(paths, np.array(vectors), model)
 
     def _vectors(
         self,
@@ -101,7 +110,7 @@ class Embedder:
         model: str,
         keys: list[bytes],
         embed: Callable[[Sequence[str]], Iterator[tuple[list[int], Array]]],
-    ) -> Array:
+    ) -> list[Array]:
         def compute(new: list[int]) -> Iterator[tuple[list[int], Array]]:
             with meter(f'Embedding {len(new):,} new cells of "{name}"', self.verbose, len(new)) as advance:
                 for done, vectors in embed([cells[row] for row in new]):
@@ -109,6 +118,12 @@ class Embedder:
                     advance(len(done))
 
         return remembered(model, keys, compute)
+
+
+def _suits_a_head(model: TextModel, texts: list[str], n_labels: int) -> bool:
+    most = min(_MOST_NUMBERS_IN_STATES // model.state_width, _MOST_TOKENS_TIMES_LABELS // n_labels)
+    counts = (sum(map(len, model.tokens.windows(model.tokens.numbers(text)))) for text in texts)
+    return n_labels <= _MOST_NAMES and all(total <= most for total in accumulate(counts))
 
 
 def _without(examples: Examples, images: list[str]) -> Examples:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +22,8 @@ from labelcost.provenance import Holds
 class Embedded(list[str]):
     """A column's cells, with the `vectors` that `model` and `head` made of them. No row's labels went into those.
 
-    `to_tune` has the network's own weights, if it is to be fine-tuned on whichever rows are trained on.
+    `to_tune` has the network's own weights, if it is to be fine-tuned on whichever rows are trained on. `states` are
+    each text's (tokens, d), if a head is to learn from them.
     """
 
     def __init__(
@@ -31,12 +33,14 @@ class Embedded(list[str]):
         model: TextModel | ImageModel,
         head: LabelHead | None = None,
         to_tune: Repository | None = None,
+        states: list[Array] | None = None,
     ) -> None:
         super().__init__(cells)
-        self.vectors, self.model, self.head, self.to_tune = vectors, model, head, to_tune
+        self.vectors, self.model, self.head, self.to_tune, self.states = vectors, model, head, to_tune, states
 
     def take(self, rows: Array) -> "Embedded":
-        return Embedded((self[row] for row in rows.tolist()), self.vectors[rows], self.model, self.head, self.to_tune)
+        cells, states = (self[row] for row in rows.tolist()), self.states and [self.states[row] for row in rows]
+        return Embedded(cells, self.vectors[rows], self.model, self.head, self.to_tune, states)
 
     def digest(self) -> str:
         if isinstance(self.model, TextModel):
@@ -75,13 +79,17 @@ class Pretrained(Encoder):
 
 @dataclass(frozen=True, eq=False)
 class PretrainedText(Pretrained, kind="features.pretrained_text"):
-    """The `model`'s embedding, and then any `head`'s likeness to each label's name, less `centre` and over `spread`."""
+    """The `model`'s embedding, and then any `head`'s likeness to each label's name, less `centre` and over `spread`.
+
+    Last come each label's log odds by any head that has `learnt` from the labelled rows.
+    """
 
     role: ClassVar[str] = "text"
     model: TextModel
     head: LabelHead | None
     centre: Array
     spread: Array
+    learnt: LabelHead | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,18 +109,25 @@ class PretrainedText(Pretrained, kind="features.pretrained_text"):
 
     @property
     def contents(self) -> list[tuple[Holds, int]]:
-        n_names = len(self.head.bias) if self.head else 0
-        return [("embedding", len(self.centre) - n_names), ("likeness", n_names)]
+        n_names, n_learnt = (len(each.bias) if each else 0 for each in (self.head, self.learnt))
+        return [("embedding", len(self.centre) - n_names), ("likeness", n_names), ("attention", n_learnt)]
+
+    @cached_property
+    def _heads(self) -> LabelHead | None:
+        return self.head.followed_by(self.learnt) if self.head and self.learnt else self.head or self.learnt
 
     def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
         if isinstance(values, Embedded) and values.model is self.model:
+            if self.learnt and values.states:
+                return np.hstack([values.vectors, list(map(self.learnt.of, values.states))])
             return values.vectors
         if remark := self.model.tokens.cut_note(self.name, values):
             warn(remark)
-        return in_order(self.model.embed(values, self.head, n_jobs))
+        return in_order(self.model.embed(values, self._heads, n_jobs))
 
     def _scaled(self, vectors: Array) -> Array:
-        return (vectors - self.centre) / self.spread
+        frozen, log_odds = np.split(vectors, [len(self.centre)], axis=1)
+        return np.hstack([(frozen - self.centre) / self.spread, log_odds])
 
 
 @dataclass(frozen=True, eq=False)

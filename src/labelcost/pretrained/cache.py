@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 def remembered(
     model: str, keys: Sequence[bytes], compute: Callable[[list[int]], Iterator[tuple[list[int], Array]]]
-) -> Array:
+) -> list[Array]:
     """A vector for each key. `compute` is given the rows that are new, and yields some of them with their vectors.
 
     Each yield is written at once, so a run that was stopped goes on where it was.
@@ -32,7 +32,7 @@ def remembered(
             fresh = {keys[row]: vector.astype("<f4").tobytes() for row, vector in zip(done, vectors, strict=True)}
             shelf.put(fresh)
             found |= fresh
-    return np.array([np.frombuffer(found[key], "<f4") for key in keys], np.float32)
+    return [np.frombuffer(found[key], "<f4") for key in keys]
 
 
 class _Shelf:

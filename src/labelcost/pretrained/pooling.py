@@ -100,12 +100,22 @@ class LabelHead(Part, kind="pretrained.label_head"):
         self.require_array("weights", np.float32, *self.queries.shape)
         self.require_array("bias", np.float32, len(self.queries))
 
+    @classmethod
+    def blank(cls, n_labels: int, width: int) -> Self:
+        nothing = np.zeros((n_labels, width), np.float32)
+        return cls(nothing, nothing, np.zeros(n_labels, np.float32))
+
     def of(self, states: Array) -> Array:
         self.require(states.shape[1] == self.queries.shape[1], "it is for another network")
         states = unit_length(states)
         interest = states @ self.queries.T
         attention = np.exp(interest - interest.max(axis=0))
         return (attention * (states @ self.weights.T)).sum(axis=0) / attention.sum(axis=0) + self.bias
+
+    def followed_by(self, other: "LabelHead") -> "LabelHead":
+        self.require(self.queries.shape[1] == other.queries.shape[1], "it is for another network")
+        pairs = (self.queries, other.queries), (self.weights, other.weights), (self.bias, other.bias)
+        return LabelHead(*map(np.concatenate, pairs))
 
 
 def unit_length(vectors: Array) -> Array:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,10 +39,18 @@ class TextModel(Part, kind="pretrained.text_model"):
         with repository.refusing_nonsense():
             tokens, pooling = Tokens.read(repository), Pooling.read(repository)
         model = cls(repository.name, tokens, repository.shipped_graph("model") or converted(repository), pooling)
-        width, network = model._states([tokens.windows([])])[0][0].shape[-1], repository.settings("config.json")
+        width, network = model.state_width, repository.settings("config.json")
         if width == network.get("vocab_size") and width != network.get("hidden_size", width):
             raise InputError(f'the ONNX file of "{repository.name}" predicts words. Name one for feature extraction.')
         return model
+
+    @cached_property
+    def state_width(self) -> int:
+        return self.states_of("").shape[-1]
+
+    @property
+    def embedding_width(self) -> int:
+        return len(self.pooling.of([np.zeros((1, self.state_width), np.float32)], 0))
 
     def digest(self, head: LabelHead | None) -> str:
         tokens, pooling = self.tokens, self.pooling
@@ -53,16 +62,23 @@ class TextModel(Part, kind="pretrained.text_model"):
         return found.hexdigest()
 
     def embed(
-        self, texts: Sequence[str], head: LabelHead | None, n_jobs: int | None
+        self, texts: Sequence[str], head: LabelHead | None, n_jobs: int | None, with_states: bool = False
     ) -> Iterator[tuple[list[int], Array]]:
-        """Some of the rows and their embeddings, each followed by the `head`'s scores, until all are done."""
+        """Some of the rows and their embeddings, each followed by the `head`'s scores, until all are done.
+
+        `with_states` adds every token's state to the end, so that the vectors of different yields differ in length.
+        """
         n_prefixed = len(self.tokens.frame[0]) if self.tokens.prefix else 0
 
         def summary(windows: list[Array]) -> Array:
-            vector = self.pooling.of(windows, n_prefixed)
-            return vector if head is None else np.append(vector, head.of(np.concatenate(windows)))
+            vector, states = self.pooling.of(windows, n_prefixed), np.concatenate(windows)
+            vector = vector if head is None else np.append(vector, head.of(states))
+            return np.append(vector, states) if with_states else vector
 
         return self._summaries(texts, summary, n_jobs)
+
+    def states_of(self, text: str) -> Array:
+        return np.concatenate(self._states([self.tokens.windows(self.tokens.numbers(text))])[0])
 
     def head_of_names(self, names: Sequence[str]) -> LabelHead:
         """A head that scores a text by how like its tokens are to each name. It has seen no labelled row."""

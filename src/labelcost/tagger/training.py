@@ -8,7 +8,7 @@ from labelcost.features.examples import Encoded, Examples
 from labelcost.features.schema import Schema
 from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.record import record_of
-from labelcost.tagger.fine_tuning import with_fine_tuning
+from labelcost.tagger.learnt_scores import with_learnt_scores
 from labelcost.tagger.pipeline import Pipeline
 
 
@@ -25,7 +25,8 @@ def train_pipeline(
     """Fit `estimator` in place. `on_schema` is told what the columns became, before the long part."""
     encoded = examples.encoded()
     on_schema(encoded.schema)
-    return fit_pipeline(estimator, with_fine_tuning(encoded, estimator))
+    encoded = with_learnt_scores(encoded, estimator.random_state, estimator.n_jobs, estimator.verbose)
+    return fit_pipeline(estimator, encoded)
 
 
 def fit_pipeline(estimator: Estimator, encoded: Encoded) -> Pipeline:

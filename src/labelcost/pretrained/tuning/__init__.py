@@ -1,1 +1,1 @@
-"""Fine-tuning a text model. Only `network` and `training` import PyTorch, and prediction imports neither."""
+"""Training a text model, or a head on it. Only `network` and `training` import PyTorch, and prediction imports none."""

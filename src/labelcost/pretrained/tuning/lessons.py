@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import logit
 
 from labelcost.arrays import Array
 
@@ -12,28 +13,38 @@ FEW_ROWS = 5000
 _ROWS_TO_A_STEP, _MANY_ROWS_TO_A_STEP = 16, 32
 _FEWEST_EPOCHS = 3
 _EPOCHS_OF_ONE_ROW = 75  # Over the cube root of the rows, so 100 get 16 epochs and 2,000 get 6.
+_WARMING_SHARE = 0.1
+_ROWS_TO_A_SAMPLE = 200
 _STEPS_SORTED_TOGETHER = 4  # By length, to save padding. More would leave each step with too narrow a sample.
 
 
 class Rows(NamedTuple):
-    """Each text's token `numbers`, its labels `Y` (n, K), and each cell's weight, which is 0 where it is unknown."""
+    """Each text's `tokens`, its labels `Y` (n, K), and each cell's weight, which is 0 where it is unknown.
 
-    numbers: list[list[int]]
+    Tokens are their numbers for a network that is tuned, and their states (tokens, d) for one that is frozen.
+    """
+
+    tokens: list[Any]
     Y: Array
     weights: Array
 
     def take(self, rows: Array) -> "Rows":
-        return Rows([self.numbers[row] for row in rows], self.Y[rows], self.weights[rows])
+        return Rows([self.tokens[row] for row in rows], self.Y[rows], self.weights[rows])
+
+    def sample(self) -> "Rows":
+        return self.take(np.arange(0, len(self.Y), 1 + len(self.Y) // _ROWS_TO_A_SAMPLE))
 
     def followed_by(self, other: "Rows") -> "Rows":
-        return Rows(
-            self.numbers + other.numbers, np.vstack([self.Y, other.Y]), np.vstack([self.weights, other.weights])
-        )
+        return Rows(self.tokens + other.tokens, np.vstack([self.Y, other.Y]), np.vstack([self.weights, other.weights]))
+
+    @property
+    def prior_log_odds(self) -> Array:
+        return logit(((self.Y * self.weights).sum(axis=0) + 0.5) / (self.weights.sum(axis=0) + 1))
 
     @classmethod
-    def of_names(cls, numbers: list[list[int]]) -> Self:
+    def of_names(cls, tokens: list[Any]) -> Self:
         """Each label's name, as a text with just that label."""
-        return cls(numbers, np.eye(len(numbers), dtype=np.int8), np.ones((len(numbers),) * 2, np.float32))
+        return cls(tokens, np.eye(len(tokens), dtype=np.int8), np.ones((len(tokens),) * 2, np.float32))
 
 
 @dataclass(frozen=True)
@@ -56,5 +67,11 @@ class Course:
         order = np.concatenate([rng.permutation(n_rows) for _ in range(n_seen // n_rows + 1)])[:n_seen]
         for start in range(0, n_seen, self.step_size * _STEPS_SORTED_TOGETHER):
             some = self.rows.take(order[start : start + self.step_size * _STEPS_SORTED_TOGETHER])
-            by_length = np.argsort(list(map(len, some.numbers)), kind="stable").reshape(-1, self.step_size)
+            by_length = np.argsort(list(map(len, some.tokens)), kind="stable").reshape(-1, self.step_size)
             yield from map(some.take, rng.permutation(by_length))
+
+
+def rate_at(step: int, n_steps: int) -> float:
+    """The share of the full learning rate. It rises quickly, and then falls to nothing."""
+    warming = _WARMING_SHARE * n_steps
+    return min((step + 1) / warming, (n_steps - step) / (n_steps - warming))

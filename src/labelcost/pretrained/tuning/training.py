@@ -18,18 +18,16 @@ from labelcost.pretrained.conversion import WEIGHT_PREFIX, converted, load_netwo
 from labelcost.pretrained.pooling import LabelHead
 from labelcost.pretrained.repository import Repository
 from labelcost.pretrained.text_model import TextModel
-from labelcost.pretrained.tuning.lessons import Course, Rows
+from labelcost.pretrained.tuning.lessons import Course, Rows, rate_at
 from labelcost.pretrained.tuning.network import Network
 from labelcost.progress import meter
 from labelcost.threads import run_jobs, stop_if_cancelled
 
 _RATE, _RATE_OF_HEAD = 1e-4, 1e-3
 _USUAL_SIZE = 384 * 6  # Width times depth of the networks that the rate suits. Larger ones need less.
-_WARMING_SHARE = 0.1
 _START = 10.0  # The head's first attention and log odds, for each unit of a token's likeness to a label's name.
 _CHECKS, _PATIENCE = 6, 2
 _MOST_ROWS_TO_CHECK = 2000
-_ROWS_FOR_THE_BIAS = 200
 
 
 def fine_tuned(
@@ -48,7 +46,7 @@ def fine_tuned(
     def fit(fold: tuple[Course, Rows]) -> tuple[Network, Array]:
         network = Network(encoder, model.tokens, start, fold[0].seed)
         train(network, *fold, advance)
-        return network, network.log_odds(fold[1].numbers)
+        return network, network.log_odds(fold[1].tokens)
 
     total = sum(course.n_steps for course, _ in courses)
     try:
@@ -84,11 +82,10 @@ def train(network: Network, course: Course, held: Rows, advance: Callable[[float
     for step, rows in enumerate(course.steps(), 1):
         stop_if_cancelled()
         optimiser.zero_grad()
-        for some, log_odds in network.pieces(rows.numbers):
+        for some, log_odds in network.pieces(rows.tokens):
             truth, weights = (torch.tensor(each[some], dtype=torch.float32).to(log_odds.device) for each in rows[1:])
-            weights *= torch.where(
-                truth > 0, 1, log_odds.detach().sigmoid()
-            )  # Or the many easy noes would drown the rest.
+            # An absent label counts by its probability, or the many easy noes would drown the rest.
+            weights *= torch.where(truth > 0, 1, log_odds.detach().sigmoid())
             loss = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, truth, weights, reduction="sum")
             (loss / len(rows.Y)).backward()
         torch.nn.utils.clip_grad_norm_(learnt, 1.0)
@@ -96,7 +93,7 @@ def train(network: Network, course: Course, held: Rows, advance: Callable[[float
         schedule.step()
         advance(1)
         if step in checks:
-            precision = _average_precision(network.log_odds(held.numbers), held)
+            precision = _average_precision(network.log_odds(held.tokens), held)
             best, n_worse = max(best, precision), n_worse + 1 if precision < best - noise else 0
             if n_worse == _PATIENCE:
                 break
@@ -109,10 +106,8 @@ def train(network: Network, course: Course, held: Rows, advance: Callable[[float
 
 
 def _start_from_the_priors(network: Network, rows: Rows) -> None:
-    prior = ((rows.Y * rows.weights).sum(axis=0) + 0.5) / (rows.weights.sum(axis=0) + 1)
-    some = rows.numbers[:: 1 + len(rows.Y) // _ROWS_FOR_THE_BIAS]
     with torch.no_grad():
-        network.bias += network.bias.new_tensor(np.log(prior / (1 - prior)) - network.log_odds(some).mean(axis=0))
+        network.bias += network.bias.new_tensor(rows.prior_log_odds - network.log_odds(rows.sample().tokens).mean(0))
 
 
 def _optimiser(network: Network, n_steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
@@ -121,10 +116,8 @@ def _optimiser(network: Network, n_steps: int) -> tuple[torch.optim.Optimizer, t
         {"params": network.encoder.parameters(), "lr": _RATE * min(1, _USUAL_SIZE / size) ** 0.5},
         {"params": [network.queries, network.weights, network.bias], "lr": _RATE_OF_HEAD},
     ]
-    optimiser, warming = torch.optim.AdamW(groups, fused=True), _WARMING_SHARE * n_steps
-    return optimiser, torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warming, (n_steps - step) / (n_steps - warming))
-    )
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    return optimiser, torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_at(step, n_steps))
 
 
 def _average_precision(log_odds: Array, held: Rows) -> float:

@@ -14,7 +14,11 @@ from labelcost.methods.auto.members.linear import Linear
 from labelcost.methods.auto.members.member import Recipe
 from labelcost.methods.auto.members.network import Networks
 
-GIVEN = {"scores": Given(name="fine-tuned"), "likeness": Given(name="names", is_hint=True)}
+GIVEN = {
+    "scores": Given(name="fine-tuned"),
+    "attention": Given(name="attention"),
+    "likeness": Given(name="names", is_hint=True),
+}
 
 
 class Plan(NamedTuple):

@@ -1,0 +1,108 @@
+"""Features from networks and heads that are trained on the rows themselves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelcost.arrays import Array, Seed
+from labelcost.errors import InputError
+from labelcost.features.examples import Encoded
+from labelcost.features.pretrained import Embedded, FineTuned, PretrainedText
+from labelcost.methods.base.parameters import seed_of
+from labelcost.methods.base.units import deal
+from labelcost.pretrained.pooling import LabelHead
+from labelcost.pretrained.text_model import TextModel, as_words
+from labelcost.pretrained.tuning.head import learnt_head
+from labelcost.pretrained.tuning.lessons import FEW_ROWS, Course, Rows
+from labelcost.tagger.units import units_in
+
+_FOLDS_OF_FEW, _FOLDS_OF_MANY = 4, 2
+_MOST_LABELS = 2000  # Every label attends to every token, and is a dense feature.
+
+
+def with_learnt_scores(
+    encoded: Encoded, random_state: Seed, n_jobs: int | None = None, verbose: object = False
+) -> Encoded:
+    """With a block of scores for each column that asks for it. A row's are from a network that never saw its unit."""
+    examples = encoded.examples
+    embedded = {name: each for name, each in examples.values.items() if isinstance(each, Embedded)}
+    if not any(each.to_tune or each.states for each in embedded.values()):
+        return encoded
+    teacher = _Teacher(encoded, seed_of(random_state), n_jobs, verbose)
+    for name, column in embedded.items():
+        if column.states and len(teacher.folds) > 1:
+            place = max(i for i, each in enumerate(encoded.schema.encoders) if each.name == name)
+            encoded = _with_encoder(encoded, place, *teacher.attending(encoded.schema.encoders[place], column))
+        if column.to_tune:
+            encoded = _with_encoder(encoded, len(encoded.schema.encoders), *teacher.tuned(name, column))
+    return encoded
+
+
+def _with_encoder(encoded: Encoded, place: int, encoder: Any, scores: Array) -> Encoded:
+    """The `encoder` takes that `place`. It gives the features of any that was there, and then the `scores`."""
+    encoders, X = encoded.schema.encoders, encoded.X
+    end = sum(each.width for each in encoders[: place + 1])
+    schema = replace(encoded.schema, encoders=(*encoders[:place], encoder, *encoders[place + 1 :]))
+    X = sparse.hstack([X[:, :end], sparse.csr_matrix(scores), X[:, end:]], format="csr", dtype=np.float32)
+    return Encoded(encoded.examples, schema, X)
+
+
+@dataclass(frozen=True)
+class _Teacher:
+    encoded: Encoded
+    seed: int
+    n_jobs: int | None
+    verbose: object
+
+    @cached_property
+    def folds(self) -> list[Array]:
+        """The rows that each fold holds out, in random order."""
+        n_rows, units, rng = len(self.encoded.examples), units_in(self.encoded), np.random.default_rng(self.seed)
+        units = np.arange(n_rows) if units is None else units
+        _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+        order, fold = rng.permutation(len(sizes)), np.empty(len(sizes), np.intp)
+        fold[order] = deal(sizes[order], _FOLDS_OF_FEW if n_rows <= FEW_ROWS else _FOLDS_OF_MANY)
+        return [rng.permutation(np.flatnonzero(fold[units] == each)) for each in np.unique(fold)]
+
+    def tuned(self, name: str, column: Embedded) -> tuple[FineTuned, Array]:
+        from labelcost.pretrained.tuning.training import fine_tuned
+
+        model, examples = column.model, self.encoded.examples
+        assert isinstance(model, TextModel) and column.to_tune
+        if len(examples.label_names) > _MOST_LABELS:
+            raise InputError(
+                f"{examples.name}: --fine-tune takes at most {_MOST_LABELS:,} labels. Use --encoder alone."
+            )
+        if len(self.folds) < 2:
+            raise InputError(f"{examples.name}: --fine-tune needs at least two rows or groups, to hold one out.")
+        tokens = [model.tokens.numbers(text)[: model.tokens.most] for text in column]
+        courses = self._courses(column, tokens, model.tokens.numbers)
+        start = column.head or model.head_of_names(examples.label_titles)
+        tuned, head, by_fold = fine_tuned(model, column.to_tune, start, courses, self.n_jobs, self.verbose)
+        return FineTuned(name, tuned, head), self._in_order(by_fold)
+
+    def attending(self, frozen: Any, column: Embedded) -> tuple[PretrainedText, Array]:
+        assert isinstance(frozen, PretrainedText) and column.states
+        courses = self._courses(column, column.states, frozen.model.states_of)
+        start = column.head or LabelHead.blank(len(self.encoded.examples.label_names), frozen.model.state_width)
+        head, by_fold = learnt_head(start, courses, self.n_jobs, self.verbose)
+        return replace(frozen, learnt=head), self._in_order(by_fold)
+
+    def _courses(
+        self, column: Embedded, tokens: list[Any], tokens_of: Callable[[str], Any]
+    ) -> list[tuple[Course, Rows]]:
+        examples = self.encoded.examples
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights / examples.weights.mean()
+        rows = Rows(tokens, examples.labels.true, (weights[:, None] * examples.labels.known).astype(np.float32))
+        taught = [rows.take(np.setdiff1d(np.arange(len(examples)), held)) for held in self.folds]
+        if column.head is not None and len(examples) <= FEW_ROWS:
+            names = Rows.of_names([tokens_of(as_words(label)) for label in examples.label_titles])
+            taught = [each.followed_by(names) for each in taught]
+        return [(Course(each, self.seed + i), rows.take(self.folds[i])) for i, each in enumerate(taught)]
+
+    def _in_order(self, by_fold: list[Array]) -> Array:
+        return np.vstack(by_fold)[np.argsort(np.concatenate(self.folds))]
