@@ -10,12 +10,11 @@ from scipy.special import expit
 
 from labelcost.arrays import Array
 from labelcost.pretrained.pooling import LabelHead, unit_length
-from labelcost.pretrained.tuning.lessons import Course, Rows, rate_at
+from labelcost.pretrained.tuning.lessons import START, Course, Rows, rate_at
 from labelcost.progress import meter
 from labelcost.threads import one_blas_thread, run_jobs, stop_if_cancelled
 
 _RATE = 0.4  # Over the root of the network's width, so that a step moves the log odds alike for any.
-_START = 5.0  # The first attention and log odds, for each unit of a token's likeness to a label's name.
 _MEMORY_OF_GRADIENTS, _MEMORY_OF_SQUARES = 0.9, 0.999  # Adam's usual ones.
 
 
@@ -41,7 +40,7 @@ def _fitted(names: LabelHead, course: Course, advance: Callable[[float], None]) 
     centre = sample.mean(axis=0)
     spread = np.float32(np.sqrt(np.square(sample - centre).sum(axis=1).mean()) + 1e-6)
 
-    numbers = np.pad(np.array([names.weights] * 2) * np.float32(_START), ((0, 0), (0, 0), (0, 1)))
+    numbers = np.pad(np.array([names.weights] * 2) * np.float32(START), ((0, 0), (0, 0), (0, 1)))
     numbers[1, :, -1] = course.rows.prior_log_odds
     moment, squares = np.zeros_like(numbers), np.zeros_like(numbers)
     for step, rows in enumerate(course.steps(), 1):

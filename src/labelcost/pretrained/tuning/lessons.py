@@ -10,6 +10,7 @@ from scipy.special import logit
 from labelcost.arrays import Array
 
 FEW_ROWS = 5000
+START = 5.0  # A head's first attention and log odds, for each unit of a token's likeness to a label's name.
 _ROWS_TO_A_STEP, _MANY_ROWS_TO_A_STEP = 16, 32
 _FEWEST_EPOCHS = 3
 _EPOCHS_OF_ONE_ROW = 75  # Over the cube root of the rows, so 100 get 16 epochs and 2,000 get 6.

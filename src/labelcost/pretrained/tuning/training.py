@@ -18,14 +18,13 @@ from labelcost.pretrained.conversion import WEIGHT_PREFIX, converted, load_netwo
 from labelcost.pretrained.pooling import LabelHead
 from labelcost.pretrained.repository import Repository
 from labelcost.pretrained.text_model import TextModel
-from labelcost.pretrained.tuning.lessons import Course, Rows, rate_at
+from labelcost.pretrained.tuning.lessons import START, Course, Rows, rate_at
 from labelcost.pretrained.tuning.network import Network
 from labelcost.progress import meter
 from labelcost.threads import run_jobs, stop_if_cancelled
 
 _RATE, _RATE_OF_HEAD = 1e-4, 1e-3
 _USUAL_SIZE = 384 * 6  # Width times depth of the networks that the rate suits. Larger ones need less.
-_START = 10.0  # The head's first attention and log odds, for each unit of a token's likeness to a label's name.
 _CHECKS, _PATIENCE = 6, 2
 _MOST_ROWS_TO_CHECK = 2000
 
@@ -40,7 +39,7 @@ def fine_tuned(
 ) -> tuple[TextModel, LabelHead, list[Array]]:
     """Each course comes with its held-out rows. Gives the tuned model, its head, and the log odds of those rows."""
     graph, device = converted(repository), best_device()
-    encoder, directions = load_network(repository).to(device), names.weights * np.float32(_START)
+    encoder, directions = load_network(repository).to(device), names.weights * np.float32(START)
     start = LabelHead(directions, directions, names.bias)
 
     def fit(fold: tuple[Course, Rows]) -> tuple[Network, Array]:
