@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from operator import length_hint
 from typing import TypeVar
@@ -16,6 +17,7 @@ Advance = Callable[[float], None]
 _SECONDS_APART, _SHARE_OF_ELAPSED = 15, 0.2
 
 _one_bar = threading.Lock()
+_tells_if_slow = ContextVar("tells_if_slow", default=False)
 
 
 @contextmanager
@@ -36,6 +38,7 @@ def meter(description: str, enabled: object, total: float) -> Iterator[Advance]:
                 task = bar.add_task(description, total=total or None)
                 yield lambda amount: bar.advance(task, amount)
         else:
+            print(f"{description}...", file=sys.stderr, flush=True)
             yield _Lines(description, total).advance
     finally:
         _one_bar.release()
@@ -49,11 +52,24 @@ def track(items: Iterable[T], description: str, enabled: object, total: int | No
             advance(1)
 
 
+@contextmanager
+def telling_if_slow() -> Iterator[None]:
+    token = _tells_if_slow.set(True)
+    try:
+        yield
+    finally:
+        _tells_if_slow.reset(token)
+
+
+def late_meter(description: str, total: float) -> Advance:
+    """Within `telling_if_slow`, lines for work that turns out long. No bar, since answers may share the terminal."""
+    return _Lines(description, total).advance if _tells_if_slow.get() else lambda amount: None
+
+
 class _Lines:
     def __init__(self, description: str, total: float) -> None:
         self._description, self._total, self._done = description, total, 0.0
         self._start, self._due, self._lock = time.monotonic(), float(_SECONDS_APART), threading.Lock()
-        print(f"{description}...", file=sys.stderr, flush=True)
 
     def advance(self, amount: float) -> None:
         with self._lock:

@@ -37,6 +37,7 @@ def evaluate(
     """
     from labelcost.features.batches import Request
     from labelcost.io.options import ReadOptions
+    from labelcost.progress import telling_if_slow
     from labelcost.reporting.assessment_tables import by_table, criteria_table, label_table, target_table
     from labelcost.reporting.pages import require_extra
     from labelcost.reporting.report import write_report
@@ -48,7 +49,8 @@ def evaluate(
     if report:
         require_extra()
     request = Request(data, ReadOptions(**reading), labels=labels, by=by)
-    assessment = assess(Pipeline.read(model), request, cost, jobs, for_report=bool(report))
+    with telling_if_slow():
+        assessment = assess(Pipeline.read(model), request, cost, jobs, for_report=bool(report))
     summary = assessment.summary
     if as_json:
         say_json(summary)

@@ -49,6 +49,7 @@ def predict(
     from labelcost.io.answers import write_answers
     from labelcost.io.options import ReadOptions
     from labelcost.io.pipe import Pipe
+    from labelcost.progress import telling_if_slow
     from labelcost.tagger.answers import Extras, predict_answers
     from labelcost.tagger.pipeline import Pipeline
 
@@ -67,8 +68,9 @@ def predict(
         raise InputError(f"--scheduler shares out the parts in a folder, and {what}. Name a folder.")
     check_output(output, model, data, cost)
     request = Request(Pipe(sys.stdin.buffer) if is_piped else data, ReadOptions(**reading))
-    answers = predict_answers(Pipeline.read(model), request, Extras(**extras), cost, n_jobs=jobs)
-    report_written(write_answers(answers, output, as_json), output)
+    with telling_if_slow():
+        answers = predict_answers(Pipeline.read(model), request, Extras(**extras), cost, n_jobs=jobs)
+        report_written(write_answers(answers, output, as_json), output)
 
 
 def _predict_folder(

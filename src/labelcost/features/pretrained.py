@@ -1,7 +1,7 @@
 """Encoders that hold a pretrained network, and the embeddings that training makes only once."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -16,6 +16,7 @@ from labelcost.pretrained.images import image_key
 from labelcost.pretrained.pooling import LabelHead
 from labelcost.pretrained.repository import Repository
 from labelcost.pretrained.text_model import TextModel, in_order
+from labelcost.progress import late_meter
 from labelcost.provenance import Holds
 
 
@@ -73,6 +74,13 @@ class Pretrained(Encoder):
     def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
         raise NotImplementedError
 
+    def _gathered(self, batches: Iterator[tuple[list[int], Array]], n_rows: int) -> Array:
+        advance, done = late_meter(f'Embedding {n_rows:,} cells of "{self.name}"', n_rows), []
+        for batch in batches:
+            done.append(batch)
+            advance(len(batch[0]))
+        return in_order(done)
+
     def _scaled(self, vectors: Array) -> Array:
         return vectors
 
@@ -123,7 +131,7 @@ class PretrainedText(Pretrained, kind="features.pretrained_text"):
             return values.vectors
         if remark := self.model.tokens.cut_note(self.name, values):
             warn(remark)
-        return in_order(self.model.embed(values, self._heads, n_jobs))
+        return self._gathered(self.model.embed(values, self._heads, n_jobs), len(values))
 
     def _scaled(self, vectors: Array) -> Array:
         frozen, log_odds = np.split(vectors, [len(self.centre)], axis=1)
@@ -157,7 +165,7 @@ class PretrainedImage(Pretrained, kind="features.pretrained_image"):
     def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
         if isinstance(values, Embedded) and values.model is self.model:
             return values.vectors
-        return in_order(self.model.embed(values, n_jobs))
+        return self._gathered(self.model.embed(values, n_jobs), len(values))
 
     def _scaled(self, vectors: Array) -> Array:
         return (vectors - self.centre) / self.spread * vectors.any(axis=1, keepdims=True)
@@ -176,7 +184,7 @@ class FineTuned(Pretrained, kind="features.fine_tuned"):
         return [("scores", len(self.head.bias))]
 
     def _vectors(self, values: Sequence[str], n_jobs: int | None) -> Array:
-        return in_order(self.model.embed(values, self.head, n_jobs))[:, -self.width :]
+        return self._gathered(self.model.embed(values, self.head, n_jobs), len(values))[:, -self.width :]
 
 
 def encoder_settings(encoders: Sequence[Encoder]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -126,6 +126,6 @@ def as_words(label: str) -> str:
     return re.sub(r"[_/>.:-]+", " ", re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", label)).strip()
 
 
-def in_order(batches: Iterator[tuple[list[int], Array]]) -> Array:
+def in_order(batches: Iterable[tuple[list[int], Array]]) -> Array:
     rows, vectors = zip(*batches, strict=True)
     return np.concatenate(vectors)[np.argsort(np.concatenate(rows))]
