@@ -129,6 +129,12 @@ def test_arrays_that_disagree_with_each_other_are_refused(tmp_path):
     refused(model.write(tmp_path / "model.lcm"), "other features")
 
 
+def test_attributes_that_would_be_read_from_a_plain_column_are_refused(tmp_path):
+    model = Unpacked("tagger-arff", VERSION_1.with_name("version-1-later"))
+    model.fields("features.attributes")["name"] = "x"
+    refused(model.write(tmp_path / "model.lcm"), "misnamed")
+
+
 @pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_MANIFEST_BYTES"])
 def test_a_file_past_a_size_limit_is_refused_before_it_is_unpacked(monkeypatch, limit):
     monkeypatch.setattr(archive, limit, 100)

@@ -16,6 +16,7 @@ from labelcost.features.drift import Profile, Seen, Watch
 from labelcost.features.encoders import Encoder, described
 from labelcost.features.fingerprints import Fingerprints
 from labelcost.features.pretrained import Pretrained
+from labelcost.io.bundle import BUNDLE
 from labelcost.io.options import DATE_ORDERS
 from labelcost.label_sets import as_dense
 from labelcost.parts import Part
@@ -49,6 +50,9 @@ class Schema(Part, kind="features.table"):
     def __post_init__(self) -> None:
         require_names(self, "columns", "ids")
         self.require(self.encoders and all(isinstance(each, Encoder) for each in self.encoders), "it encodes no column")
+        self.require(
+            all(each.name == BUNDLE for each in self.encoders if each.role == "bundle"), "a bundle is misnamed"
+        )
         self.require(self.decimal in (None, ".", ",") and self.date_order in (None, *DATE_ORDERS), "unknown notation")
         lists = (self.missing or {}).values() if isinstance(self.missing, dict | None) else [None]
         self.require(
