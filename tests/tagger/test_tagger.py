@@ -127,7 +127,7 @@ def test_prices_by_row_line_up_with_the_labelled_rows_of_a_long_table(tmp_path):
     tagger = quick("hamming").fit(TRAIN.drop(columns="text"), "tags")
     table, names = pd.concat([NEW] * 70, ignore_index=True), tagger.label_names_
     truth = np.array([[name in tags for name in names] for tags in table["tags"]])
-    table.loc[::3, "tags"] = None
+    table.loc[::3, "tags"] = np.nan
     miss = np.random.default_rng(0).uniform(1, 9, truth.shape)
     given = np.array([[name in own for name in names] for own in tagger.predict(table, lc.Prices(miss, 1))])
     paid = (miss * (truth > given) + (truth < given)).sum(axis=1)
