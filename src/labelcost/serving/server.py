@@ -68,8 +68,11 @@ async def _run(server: uvicorn.Server, service: Service, listener: socket.socket
         loading.result()
         tell()
         async with asyncio.TaskGroup() as group:
-            watch = group.create_task(service.keep_watch())
-            await server.serve([listener])
+            watch, serving = group.create_task(service.keep_watch()), group.create_task(server.serve([listener]))
+            # From Python 3.12 on, uvicorn waits for open connections even after a second Ctrl-C.
+            while not (serving.done() or server.force_exit):
+                await asyncio.wait([serving], timeout=0.1)
+            serving.cancel()
             watch.cancel()
     finally:
         await service.crew.close()
