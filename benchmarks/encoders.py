@@ -45,10 +45,12 @@ def knowing_nothing(folder):
 
 
 def scores(folder, train, test, costs, *arguments):
-    """One fit serves every cost."""
-    model, start = folder / "model.lcm", time.perf_counter()
-    labelcost("train", train, "-o", model, *arguments)
-    found = {"seconds": time.perf_counter() - start, "MB": model.stat().st_size / 1e6}
+    """One fit serves every cost. Its time is CPU time on one thread."""
+    model, before = folder / "model.lcm", os.times()
+    labelcost("train", train, "-o", model, "--jobs", 1, *arguments)
+    after = os.times()
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    found = {"seconds": seconds, "MB": model.stat().st_size / 1e6}
     return found | {
         cost: json.loads(labelcost("evaluate", model, test, "--cost", cost, "--json"))[cost] for cost in costs
     }
