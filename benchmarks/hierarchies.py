@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score
 import labelcost as lc
 from benchmarks.public_data import FOLDER
 from benchmarks.runs import figure, kept, print_table
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 
 # The files to train on, the one to test on, and the published micro average precision.
 SETS = {

@@ -7,8 +7,9 @@ from datetime import date, timedelta
 import numpy as np
 from scipy import sparse
 
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
 from labelcost.features.reading import read_training
+from labelcost.features.request import Request
 from labelcost.io.options import ReadOptions
 
 HEADER = ["ticket_id", "created", "text", "plan", "amount", "tags"]

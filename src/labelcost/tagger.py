@@ -15,8 +15,8 @@ from labelcost.core.limits import MAX_DENSE_LABELS
 from labelcost.costs import CostLike, Rules
 from labelcost.evaluation.assess import assess
 from labelcost.features.batches import Batch
-from labelcost.features.new_rows import Request
 from labelcost.features.pretrained import encoder_settings
+from labelcost.features.request import Request
 from labelcost.io.files import PathLike
 from labelcost.io.input_files import NO_FILES, InputFiles
 from labelcost.io.label_spec import LabelSpec

@@ -5,8 +5,9 @@ import pytest
 import labelcost as lc
 from labelcost.columns.label_layout import LabelLayout
 from labelcost.columns.parents import with_parents
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
 from labelcost.features.reading import read_training
+from labelcost.features.request import Request
 from labelcost.io.label_tables import LabelPair
 from labelcost.io.options import ReadOptions
 from tests.columns.cells import cells_of

@@ -3,7 +3,7 @@ import pytest
 
 import labelcost as lc
 from labelcost.evaluation.assess import assess
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
 

@@ -7,7 +7,8 @@ from pytest import approx
 import labelcost as lc
 from labelcost.evaluation import assess as assessing
 from labelcost.evaluation.assessment import costliest_rows
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
+from labelcost.features.request import Request
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
 NAMES = ["a", "b", "c"]

@@ -11,7 +11,7 @@ import labelcost as lc
 from labelcost.evaluation.assess import assess
 from labelcost.evaluation.capacity_curves import capacity_curves
 from labelcost.experiments.job import Job
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.io import table
 from labelcost.labels.labels import Labels
 from tests.pipeline.test_row_prices import CAPS, LABELS, NEW, PRICES, as_matrix, customers, run, savings

@@ -9,7 +9,8 @@ import labelcost as lc
 from labelcost.explain import causes, reasons
 from labelcost.explain.occlusion import Occluder, Occlusion
 from labelcost.explain.thresholds import LabelDecision
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
+from labelcost.features.request import Request
 from labelcost.labels.sets import as_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")

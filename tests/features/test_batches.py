@@ -1,8 +1,9 @@
 import numpy as np
 
 from labelcost.features.batches import Batch
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
 from labelcost.features.reading import read_training
+from labelcost.features.request import Request
 from tests.tables import dense
 
 TABLE = "id,size,note,tags\nA-1,1.5,late parcel,a\n,,,\nA-2,2.5,late bill,?\nA-3,4.5,no bill,b\nA-4,3.5,no parcel,a\n"

@@ -12,8 +12,9 @@ from scipy import sparse
 
 import labelcost as lc
 from labelcost.demo.tickets import make_tickets
-from labelcost.features.new_rows import Request, read_batches, table_batches
+from labelcost.features.new_rows import read_batches, table_batches
 from labelcost.features.plain_rows import plain_rows
+from labelcost.features.request import Request
 from tests.tables import dense, fitted
 
 TICKETS = [row | {"vector": [n / 7, 1.5], "age": n % 9 or None} for n, row in enumerate(make_tickets(60, 1))]

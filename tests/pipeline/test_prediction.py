@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import labelcost as lc
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.pipeline.outputs import OUTPUTS, ROW, Extras
 from labelcost.pipeline.prediction import no_answers, predict_answers
 from labelcost.pipeline.writers import answer_frame, write_answers

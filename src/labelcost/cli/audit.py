@@ -46,7 +46,7 @@ def audit(
     """
     from labelcost.costs import get_cost
     from labelcost.evaluation.audit import audit_answers
-    from labelcost.features.new_rows import Request
+    from labelcost.features.request import Request
     from labelcost.io.options import ReadOptions
     from labelcost.methods.auto.estimator import AutoClassifier
     from labelcost.pipeline.writers import write_answers

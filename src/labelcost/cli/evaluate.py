@@ -56,7 +56,7 @@ def evaluate(
 
     The labels are looked for where they were in training, unless --labels says otherwise.
     """
-    from labelcost.features.new_rows import Request
+    from labelcost.features.request import Request
     from labelcost.io.options import ReadOptions
     from labelcost.pipeline.pipeline import Pipeline
     from labelcost.reporting import evaluate as evaluation

@@ -46,7 +46,7 @@ def pick(
     """
     from labelcost.columns.picked import NO_LABEL
     from labelcost.features.embedding import Embedder
-    from labelcost.features.new_rows import Request
+    from labelcost.features.request import Request
     from labelcost.io.options import ReadOptions
     from labelcost.picking.output import check_suffix
     from labelcost.picking.pick import pick_rows

@@ -52,7 +52,7 @@ def predict(
 
     If DATA is -, rows of CSV or JSON Lines are read from standard input, and each is answered as it arrives.
     """
-    from labelcost.features.new_rows import Request
+    from labelcost.features.request import Request
     from labelcost.io.options import ReadOptions
     from labelcost.io.pipe import Pipe
     from labelcost.pipeline.outputs import Extras

@@ -14,7 +14,7 @@ from labelcost.decision.capacity_report import capacity_notes
 from labelcost.demo.tickets import write_missing_files
 from labelcost.evaluation.assess import assess
 from labelcost.evaluation.assessment import Assessment
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.methods.table import get_method
 from labelcost.pipeline.pipeline import Pipeline
 from labelcost.tagger import Tagger, save

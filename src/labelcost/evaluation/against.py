@@ -16,7 +16,7 @@ from labelcost.costs.relabelling import for_other_labels
 from labelcost.evaluation.answering import LabelledRows, cost_to_decide_for, group_cells, groups_of
 from labelcost.evaluation.assessment import Assessment, ModelOutputs
 from labelcost.features.fingerprints import row_hashes
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.io.sources import source_name
 from labelcost.labels.sets import as_sparse, column_sums, multiply, row_sums, sets_at, vstack
 from labelcost.methods.base.predictor import Predictor

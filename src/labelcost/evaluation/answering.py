@@ -14,7 +14,8 @@ from labelcost.costs import Cost, RowPrices
 from labelcost.costs.settings import without_inheritance
 from labelcost.decision.result import take_rows
 from labelcost.features.batches import Batch
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
+from labelcost.features.request import Request
 from labelcost.features.schema import Schema
 from labelcost.methods.base.predictor import Prediction, Predictor
 from labelcost.pipeline.prediction import predict_batches

@@ -30,7 +30,8 @@ from labelcost.explain.format import Reason
 from labelcost.explain.reasons import explain, permutation_importance
 from labelcost.features.batches import Batch
 from labelcost.features.fingerprints import Fingerprints, row_hashes
-from labelcost.features.new_rows import Request, read_segments
+from labelcost.features.new_rows import read_segments
+from labelcost.features.request import Request
 from labelcost.io.sources import source_name
 from labelcost.labels.hierarchy import Hierarchy
 from labelcost.labels.labels import Labels

@@ -15,8 +15,8 @@ from labelcost.costs import Cost, CostLike, Rules, get_cost
 from labelcost.costs.price_columns import PriceColumns
 from labelcost.decision import Decider, Marginals, prepare
 from labelcost.features.batches import Batch
-from labelcost.features.new_rows import Request
 from labelcost.features.reading import read_training
+from labelcost.features.request import Request
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import TableLike

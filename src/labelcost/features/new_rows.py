@@ -1,8 +1,8 @@
 """New rows, read as a schema says and turned into features one batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,56 +10,25 @@ from labelcost.columns.notation import Notation
 from labelcost.columns.segments import segments
 from labelcost.columns.values import read_values
 from labelcost.columns.weights import read_weights
-from labelcost.core.errors import InputError, listing, suggestion, warn
+from labelcost.core.errors import InputError, warn
 from labelcost.core.keywords import keyword
-from labelcost.costs import Cost, RowPrices
-from labelcost.costs.price_columns import PriceColumns
+from labelcost.costs import RowPrices
 from labelcost.features.batches import Batch, no_labels
 from labelcost.features.drift import FEWEST_ROWS, DriftMonitor, EncodedColumn
 from labelcost.features.gross_changes import EVERY_COLUMN, FEWEST_NUMBERS, GrossChanges, refusal
-from labelcost.features.long_tables import examples_to_answer, examples_to_evaluate
-from labelcost.features.named_features import named_table
 from labelcost.features.plain_rows import plain_rows
 from labelcost.features.pretrained import Pretrained
+from labelcost.features.request import DEFAULT_OPTIONS, Request, find_features, find_ids, notation_of, open_request
 from labelcost.features.schema import Schema, Values
 from labelcost.features.table_info import TableInfo
 from labelcost.io.cells import take
-from labelcost.io.label_spec import LabelSpec
-from labelcost.io.matrix_column import MATRIX_COLUMN
 from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
 from labelcost.io.pipe import Pipe
-from labelcost.io.sources import TableLike, open_table, source_format
 from labelcost.io.table import FRAME, CellError, Chunk, Column, Table, concatenate_chunks
 
-T = TypeVar("T")
-_DEFAULT_OPTIONS = ReadOptions()
 _MOST_HELD_ROWS = 50_000
 _WINDOW_ROWS = 1000
-
-
-@dataclass(frozen=True)
-class Request:
-    """Which rows to read, and how.
-
-    `with_labels` reads the true labels too, and `labels` says where they are if that is not where they were in
-    training. With `inline_images`, an image's cell holds its bytes in base64, and no file is opened.
-    Any `price_columns` are read too, and give each batch its prices. With `whole_rows`, a batch has every column as it
-    is `written`, and not only the features.
-    """
-
-    source: TableLike
-    options: ReadOptions = _DEFAULT_OPTIONS
-    with_labels: bool = False
-    labels: LabelSpec = None
-    inline_images: bool = False
-    price_columns: PriceColumns | None = None
-    whole_rows: bool = False
-
-    def for_cost(self, cost: Cost) -> "Request":
-        """The request for the same rows with the prices that this cost needs."""
-        price_columns = PriceColumns.of(cost)
-        return self if price_columns == self.price_columns else replace(self, price_columns=price_columns)
 
 
 class _EncodedChunk(NamedTuple):
@@ -86,7 +55,7 @@ def read_batches(
     Whatever is worth knowing about the rows goes to `on_note`, and so does drift. A caller that gives its own
     `monitor` gets the counts of odd cells there, and reports drift itself.
     """
-    if not (request.with_labels or request.whole_rows) and request.options == _DEFAULT_OPTIONS:
+    if not (request.with_labels or request.whole_rows) and request.options == DEFAULT_OPTIONS:
         batch = plain_rows(schema, request.source, request.price_columns)
         if batch is not None:
             return _with_features(batch, n_jobs, monitor, on_note)
@@ -103,13 +72,13 @@ def table_batches(
     on_note: Callable[[str], None] = warn,
 ) -> Iterator[Batch]:
     """As `read_batches`, but without its fast path for a few dicts."""
-    table, label_spec = _open(schema, request)
-    feature_columns = _feature_columns(schema, table)
-    id_columns = _id_columns(schema, table, request.inline_images)
+    table, label_spec = open_request(schema, request)
+    feature_columns = find_features(schema, table)
+    id_columns = find_ids(schema, table, request.inline_images)
     read_labels = None
     if request.with_labels:
-        read_labels = schema.labels.reader(table, label_spec, request.options, lambda: _open(schema, request)[0])
-    notation = _notation(schema, table, request.options)
+        read_labels = schema.labels.reader(table, label_spec, request.options, lambda: open_request(schema, request)[0])
+    notation = notation_of(schema, table, request.options)
     if in_one_batch and (chunks := list(table.chunks)):
         table.chunks = iter([concatenate_chunks(chunks)])
     encoded_chunks = (
@@ -157,11 +126,11 @@ def table_batches(
 
 def read_segments(schema: Schema, request: Request, column: str) -> list[str]:
     """Each row's segment by this column. The column is read ahead of the others, since quantiles need all rows."""
-    table, _ = _open(schema, request, column)
+    table, _ = open_request(schema, request, column)
     index = NameIndex(table.names).find(str(column), table.name, f"for {keyword('by')}")
     chunks = (Chunk([chunk.cells[index]], chunk.places) for chunk in table.chunks)
     alone = replace(table, names=[table.names[index]], chunks=chunks)
-    return segments(alone.column(alone.whole(), 0), _notation(schema, alone, request.options))
+    return segments(alone.column(alone.whole(), 0), notation_of(schema, alone, request.options))
 
 
 def _with_features(
@@ -279,9 +248,9 @@ def _refuse_gross_changes(changes: GrossChanges, chunks: Iterable[list[EncodedCo
 
 def _read_again(schema: Schema, request: Request) -> Iterator[list[EncodedColumn]]:
     """The whole table, but with no features from pretrained encoders, which are slow and are not judged."""
-    table, _ = _open(schema, request)
-    notation = _notation(schema, table, request.options)
-    for _, _, values, _ in _read_chunks(schema, request, table, _feature_columns(schema, table), notation):
+    table, _ = open_request(schema, request)
+    notation = notation_of(schema, table, request.options)
+    for _, _, values, _ in _read_chunks(schema, request, table, find_features(schema, table), notation):
         columns = []
         for encoder in schema.encoders:
             cells = values[encoder.name]
@@ -298,111 +267,3 @@ def _allowed_columns(schema: Schema, options: ReadOptions) -> set[str]:
     index = NameIndex(names)
     purpose = f"for {keyword('allow_change')}"
     return {names[index.find(name, "the model", purpose)] for name in options.allow_change}
-
-
-# Opening the table, and finding the schema's columns in it.
-
-
-def _open(schema: Schema, request: Request, *more_columns: str) -> tuple[Table, LabelSpec]:
-    """The table, with the rows of one example made into one, and where its labels are."""
-    is_matrix = MATRIX_COLUMN in schema.inputs
-    if is_matrix or (schema.header and request.options.header):
-        table = _open_by_names(schema, request, more_columns)
-    else:
-        table = _open_by_position(schema, request)
-    _feature_columns(schema, table)
-    if request.with_labels:
-        return examples_to_evaluate(schema, table, request.labels, request.options)
-    is_stream = isinstance(request.source, Pipe | list | tuple)
-    return examples_to_answer(schema, table, request.options, is_stream), None
-
-
-def _open_by_names(schema: Schema, request: Request, more_columns: Iterable[str]) -> Table:
-    labels = request.labels
-    labels_as_in_training = request.with_labels and labels is None
-    label_columns = schema.labels.columns if labels_as_in_training else ()
-    if schema.labels.tag_column is None and source_format(request.source) == "csv":
-        label_columns = ()  # A row that has these labels as tags would be taken for the header.
-    expected = [*schema.inputs, *schema.ids, *label_columns, *more_columns]
-    if request.price_columns:
-        expected += request.price_columns.names
-    if schema.weight and request.with_labels:
-        expected.append(schema.weight)
-    if MATRIX_COLUMN in schema.inputs:
-        if isinstance(request.source, list | tuple):
-            return named_table(request.source, schema, expected)
-        if labels_as_in_training and schema.labels.tag_column is None:
-            labels = schema.labels.names
-    # A row of empty cells is owed an answer, but it has no labels to be measured on.
-    return open_table(
-        request.source,
-        request.options,
-        expected,
-        only_those=labels is None and not request.whole_rows,
-        labels=labels,
-        keep_empty_rows=not request.with_labels,
-        with_labels=request.with_labels,
-    )
-
-
-def _open_by_position(schema: Schema, request: Request) -> Table:
-    features = list(schema.inputs)
-    options = replace(request.options, header=False)
-    table = open_table(request.source, options, keep_empty_rows=not request.with_labels)
-    has_keys = source_format(request.source) in ("dicts", "jsonl")
-    if has_keys and None not in map(NameIndex(table.names).get, features):
-        return table
-
-    # With no names to go by, only a table of the training table's shape, with or without its labels, is safe.
-    shapes = [list(schema.columns)]
-    if not request.with_labels:
-        without_labels = [name for name in schema.columns if name not in schema.labels.columns]
-        shapes += [without_labels, features]
-    for names in shapes:
-        if len(names) == len(table.names):
-            table.names = names
-            return table
-    raise InputError(
-        f"{table.name} has {len(table.names)} columns and is read with no header, so it must have the "
-        f"{len(schema.columns)} columns of the training table, in the same "
-        f"order{'' if request.with_labels else ', with or without the labels'}."
-    )
-
-
-def _feature_columns(schema: Schema, table: Table) -> dict[str, int]:
-    """The position in the table of each column that the model needs."""
-    index = NameIndex(table.names)
-    found = {name: column for name in schema.inputs if (column := index.get(name)) is not None}
-    missing = [name for name in schema.inputs if name not in found]
-    if not missing:
-        return found
-    if MATRIX_COLUMN in missing:
-        raise InputError(f"the model was trained on an ARFF, LIBSVM or XMC file, and {table.name} lacks its features.")
-    hint = suggestion(missing[0], [name[:40] for name in table.names if name not in schema.columns])
-    if not hint.endswith("?"):
-        hint = f" Its columns are {listing(name[:40] for name in table.names)}."
-    if not found:
-        hint += f" If it has no header, add {keyword('header', False)}."
-    raise InputError(f"{table.name} has no column {listing(missing)}, which the model was trained on.{hint}")
-
-
-def _id_columns(schema: Schema, table: Table, inline_images: bool) -> dict[str, int]:
-    """The positions of those id columns that the table has. The bytes of an image are no id, as its path is."""
-    index = NameIndex(table.names)
-    names = [name for name in schema.ids if not (inline_images and name in schema.inputs)]
-    return {name: column for name in names if (column := index.get(name)) is not None}
-
-
-def _notation(schema: Schema, table: Table, options: ReadOptions) -> Notation:
-    """What training learnt of each column goes under the name that the column has in this table."""
-    index = NameIndex(table.names)
-
-    def name_here(name: str) -> str:
-        column = index.get(name)
-        return name if column is None else table.names[column]
-
-    def renamed(facts: Mapping[str, T] | None) -> dict[str, T]:
-        return {name_here(name): fact for name, fact in (facts or {}).items()}
-
-    missing = renamed(schema.missing)
-    return Notation(options, table.separator, schema.decimal, schema.date_order, missing, renamed(schema.zones))

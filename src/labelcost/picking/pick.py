@@ -10,7 +10,7 @@ from labelcost.core.errors import InputError
 from labelcost.core.keywords import keyword
 from labelcost.costs import CostLike
 from labelcost.features.embedding import Embedder
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.io.files import PathLike
 from labelcost.io.label_spec import LabelSpec
 from labelcost.io.options import ReadOptions

@@ -14,8 +14,8 @@ from labelcost.core.keywords import keyword
 from labelcost.costs import CostLike
 from labelcost.features.batches import Batch
 from labelcost.features.fingerprints import row_hashes
-from labelcost.features.new_rows import Request
 from labelcost.features.reading import ColumnUses, labelled_rows, read_table
+from labelcost.features.request import Request
 from labelcost.io.label_spec import LabelSpec, label_columns, likely_tag_column
 from labelcost.io.names import NameIndex, column_key
 from labelcost.io.table import Chunk, Column, concatenate_chunks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from labelcost.core.errors import InputError, warn
 from labelcost.core.progress import track
 from labelcost.costs import Cost
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.io.files import replacing
 from labelcost.io.input_files import NO_FILES, InputFiles
 from labelcost.io.options import ReadOptions

@@ -15,8 +15,9 @@ from labelcost.features.batches import Batch
 from labelcost.features.dataset import plain_encoder
 from labelcost.features.encoders import Encoder
 from labelcost.features.matrix_columns import Attributes, Numbered
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
 from labelcost.features.reading import read_all_rows
+from labelcost.features.request import Request
 from labelcost.features.schema import Schema
 from labelcost.io.files import PathLike
 from labelcost.io.libsvm import TAG_COLUMN

@@ -18,7 +18,8 @@ from labelcost.decision.result import take_rows
 from labelcost.explain.reasons import explain
 from labelcost.features.batches import Batch
 from labelcost.features.drift import DriftMonitor
-from labelcost.features.new_rows import Request, read_batches
+from labelcost.features.new_rows import read_batches
+from labelcost.features.request import Request
 from labelcost.io.files import PathLike
 from labelcost.io.options import ReadOptions
 from labelcost.io.sources import source_name

@@ -11,7 +11,7 @@ from labelcost.costs import CostLike
 from labelcost.evaluation.against import assess_against, check_comparable
 from labelcost.evaluation.assess import assess
 from labelcost.evaluation.check import failures, require_something_to_check
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.io.files import PathLike
 from labelcost.io.input_files import NO_FILES, InputFiles
 from labelcost.io.sources import source_name

@@ -17,8 +17,8 @@ from labelcost.core.arrays import Array
 from labelcost.core.errors import InputError
 from labelcost.costs import NoLegalSet
 from labelcost.decision.capacity_report import CapacityReport
-from labelcost.features.new_rows import Request
 from labelcost.features.plain_rows import plain_rows
+from labelcost.features.request import Request
 from labelcost.pipeline.outputs import EXPECTED_COST, LABELS, REVIEW, Answers, Extras
 from labelcost.pipeline.pipeline import Pipeline
 from labelcost.pipeline.prediction import predict_answers

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score, ndcg_score
 
 import labelcost as lc
-from labelcost.features.new_rows import Request
+from labelcost.features.request import Request
 from labelcost.methods.table import METHODS
 from tests.catalogue import titles, word
 

@@ -1,6 +1,6 @@
-"""What all estimators share: scikit-learn's contract, the choice of learner, and prediction."""
+"""What all estimators share: scikit-learn's contract, and the steps of a fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -24,8 +24,6 @@ from labelcost.decision.held_out import fit_surrogates
 from labelcost.decision.surrogates import needs_surrogate, with_surrogate
 from labelcost.labels.labels import Labels
 from labelcost.labels.sets import as_dense, fits_densely
-from labelcost.learners.linear.learner import LinearLearner
-from labelcost.learners.sklearn_learner import SklearnLearner
 from labelcost.metadata import Metadata
 from labelcost.methods.base.certifying import certified_on, keeps_rows_out, split_for_certifying
 from labelcost.methods.base.deciders import rules_under
@@ -52,16 +50,14 @@ from labelcost.methods.base.inputs import (
 )
 from labelcost.methods.base.merging import canonical, with_copies_together
 from labelcost.methods.base.model import Model
-from labelcost.methods.base.parameters import is_auto, number, seed_of
+from labelcost.methods.base.parameters import seed_of
 from labelcost.methods.base.predictor import Predictor
 from labelcost.methods.base.record import EstimatorRecord, record_of, refuse_code
-from labelcost.methods.base.selection import choose_C, held_out_by_logistic_regression
+from labelcost.methods.base.selection import held_out_by_logistic_regression
 from labelcost.methods.base.task import Task
 from labelcost.parallel.executor import Executor
 from labelcost.parallel.threads import one_blas_thread, thread_count
 from labelcost.validation.groups import encode_groups
-
-Learner = LinearLearner | SklearnLearner
 
 
 class TreeSettings(NamedTuple):
@@ -454,50 +450,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _output(self, sets: Matrix) -> Matrix:
         return as_dense(sets) if self._has_dense_output else sets
-
-
-class LearnerMixin:
-    """For estimators with a base learner: a scikit-learn `estimator`, or else the built-in linear one with its `C`."""
-
-    estimator: Any
-    C: float | str
-
-    @property
-    def _is_built_in(self) -> bool:
-        return self.estimator is None
-
-    def _looks_for_near_copies(self, task: Task) -> bool:
-        chooses_C = self._is_built_in and is_auto(self.C)
-        return chooses_C or super()._looks_for_near_copies(task)  # type: ignore[misc]
-
-    def _given_C(self) -> float | str | None:
-        """The checked `C`, which may be "auto". It is None beside a scikit-learn estimator."""
-        if not self._is_built_in:
-            return None
-        if is_auto(self.C):
-            return "auto"
-        return number('C, unless it is "auto",', self.C, 1e-12, 1e12)
-
-    def _learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Learner:
-        """The base learner. If C is to be chosen, `fit` gives the models that are compared. This sets `C_`."""
-        self.C_: float | None = None
-        C = self._given_C()
-        if C is None:
-            return SklearnLearner(self.estimator, task.seed, task.n_jobs)
-        if isinstance(C, str):
-            C = choose_C(task, lambda train, tried: fit(train, LinearLearner(tried, loss, task.n_jobs)), loss)
-        self.C_ = C
-        return LinearLearner(C, loss, task.n_jobs)
-
-    def _fit_with_learner(self, task: Task, fit: Callable[[Task, Learner], Model], loss: str) -> Model:
-        return fit(task, self._learner(task, fit, loss))
-
-    def _require_probabilities(self) -> None:
-        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
-            raise InputError(
-                f"this method needs probabilities, and {type(self.estimator).__name__} has no predict_proba. "
-                "Wrap it in scikit-learn's CalibratedClassifierCV."
-            )
 
 
 class DistributionEstimator(Estimator):

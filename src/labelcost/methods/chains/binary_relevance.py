@@ -6,7 +6,8 @@ from sklearn.base import BaseEstimator
 
 from labelcost.core.arrays import Seed
 from labelcost.costs import CostLike, Rules
-from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.model import IndependentLabels, Model
 from labelcost.methods.base.task import Task
 

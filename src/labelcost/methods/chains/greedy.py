@@ -11,7 +11,8 @@ from labelcost.core.arrays import Array, Seed
 from labelcost.core.progress import track
 from labelcost.costs import CostLike, Rules
 from labelcost.learners.linear.learner import LinearLearner
-from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, one_of, whole_number
 from labelcost.methods.base.task import Task

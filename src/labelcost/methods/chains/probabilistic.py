@@ -9,7 +9,8 @@ from labelcost.core.arrays import Array, Seed
 from labelcost.core.errors import InputError
 from labelcost.costs import CostLike, Rules
 from labelcost.decision.distributions import stratified_log_odds
-from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import label_order, one_of, whole_number
 from labelcost.methods.base.task import Task

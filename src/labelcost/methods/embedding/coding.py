@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from labelcost.core.arrays import Array
-from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import one_of
 from labelcost.methods.base.task import Task

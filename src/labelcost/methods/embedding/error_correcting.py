@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from labelcost.core.arrays import Seed
 from labelcost.core.errors import InputError
 from labelcost.costs import CostLike, Rules
-from labelcost.methods.base.estimator import Learner
+from labelcost.methods.base.base_learner import Learner
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import one_of, whole_number
 from labelcost.methods.base.task import Task

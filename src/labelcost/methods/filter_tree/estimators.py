@@ -11,7 +11,8 @@ from labelcost.core.errors import InputError
 from labelcost.costs import CostLike, Rules
 from labelcost.learners.linear.learner import LinearLearner
 from labelcost.learners.sklearn_learner import SklearnLearner
-from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import is_auto, label_order, number, whole_number
 from labelcost.methods.base.task import Task

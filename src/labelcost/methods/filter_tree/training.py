@@ -8,7 +8,7 @@ from labelcost.core.arrays import Array
 from labelcost.core.progress import track
 from labelcost.costs import FormulaCost
 from labelcost.learners.linear.learner import LinearLearner, link_scale
-from labelcost.methods.base.estimator import Learner
+from labelcost.methods.base.base_learner import Learner
 from labelcost.methods.base.task import Task
 from labelcost.methods.filter_tree.chain_task import ChainTask
 from labelcost.methods.filter_tree.coordinate_descent import LayerFeatures

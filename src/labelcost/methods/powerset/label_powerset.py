@@ -8,7 +8,8 @@ from sklearn.utils.metaestimators import available_if
 from labelcost.core.arrays import Seed
 from labelcost.core.errors import InputError
 from labelcost.costs import CostLike, Rules
-from labelcost.methods.base.estimator import DistributionEstimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import DistributionEstimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import one_of, whole_number
 from labelcost.methods.base.task import Task

@@ -11,7 +11,8 @@ from labelcost.core.arrays import Array, Seed
 from labelcost.core.errors import InputError
 from labelcost.costs import CostLike, Rules
 from labelcost.labels.sets import distinct_sets
-from labelcost.methods.base.estimator import Estimator, Learner, LearnerMixin
+from labelcost.methods.base.base_learner import Learner, LearnerMixin
+from labelcost.methods.base.estimator import Estimator
 from labelcost.methods.base.model import Model
 from labelcost.methods.base.parameters import one_of, whole_number
 from labelcost.methods.base.task import Task

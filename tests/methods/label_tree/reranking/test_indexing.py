@@ -6,8 +6,8 @@ from scipy import sparse
 
 import labelcost as lc
 from labelcost.features import embedding
-from labelcost.features.new_rows import Request
 from labelcost.features.pretrained import PretrainedText
+from labelcost.features.request import Request
 from labelcost.methods.label_tree import training
 from labelcost.methods.label_tree.reranking import training as reranking
 from tests.catalogue import word
