@@ -219,3 +219,33 @@ def test_pools_are_joined_with_each_set_once():
     whole = WeightedSets.concatenate(parts)
     assert whole.pool.shape[0] <= 16
     assert whole.over_all_sets() == pytest.approx(np.vstack([part.over_all_sets() for part in parts]))
+
+
+def calls_within(budget, value, minutes, p):
+    entries = {"miss": "value", "false_alarm": 0, "budget": budget, "spend": "minutes"}
+    cost = settings(entries, {"value": value, "minutes": minutes}, names=("call",))
+    return allocated(cost, Marginals(p[:, None]))
+
+
+@pytest.mark.parametrize("outlier", [999_999_999, 1e13, 1e30])
+@pytest.mark.parametrize("budget", [0, 40])
+def test_a_row_that_the_budget_cannot_pay_for_does_not_change_the_others(outlier, budget):
+    rng = np.random.default_rng(0)
+    p, value, minutes = rng.random(60), rng.lognormal(2, 1, 60), rng.uniform(1, 9, 60)
+    minutes[0] = outlier
+    without = calls_within(budget, value[1:], minutes[1:], p[1:])
+    decision = calls_within(budget, value, minutes, p)
+    assert decision.labels[:, 0].tolist() == [0, *without.labels[:, 0]]
+    (cap,) = decision.capacity["caps"]
+    assert cap["wanted"] == pytest.approx(minutes.sum())
+    assert cap["worth"] == pytest.approx(without.capacity["caps"][0]["worth"])
+
+
+@pytest.mark.parametrize(("money", "time"), [(1e-12, 1), (1e12, 1), (1, 1e-15), (1, 1e15)])
+def test_the_units_of_the_prices_and_of_the_budget_do_not_matter(money, time):
+    rng = np.random.default_rng(0)
+    p, value, minutes = rng.random(300), rng.lognormal(2, 1, 300), rng.uniform(1, 9, 300)
+    usual = calls_within(400, value, minutes, p)
+    scaled = calls_within(400 * time, value * money, minutes * time, p)
+    assert (scaled.labels == usual.labels).all()
+    assert scaled.capacity["caps"][0]["worth"] * time / money == pytest.approx(usual.capacity["caps"][0]["worth"])

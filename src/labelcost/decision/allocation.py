@@ -26,6 +26,7 @@ from labelcost.labels.sets import as_dense, as_sparse, row_sums, vstack
 
 # A reviewed row's labels are only a suggestion. They have this weight, so it gets a capped label if nobody needs it.
 _WEIGHT_IN_REVIEW = 1e-5
+_MOST_BUDGETS = 1e4  # A label that would spend more than so many times the budget is counted as spending that much.
 _MOST_CELLS_FOR_A_PROOF = 2**21  # The rows that are decided again, times the labels.
 
 
@@ -55,10 +56,11 @@ def allocate(decider: Decider, distribution: Distribution, uncapped: Decision | 
         savings = np.where(uncapped.review, np.maximum(savings, 1e-3 * np.abs(savings)), savings)
         review_costs = free.expected_cost - savings
         free = replace(free, review=uncapped.review)
-    pricing = _Pricing.of(solver, distribution, resources, free, review_costs)
 
     batches = _Batches.of(settings, len(distribution))
-    wanted = batches.totals(pricing.start.usage)
+    wanted = batches.totals(resources.usage(free))
+    resources = resources.with_bounded_spend()
+    pricing = _Pricing.of(solver, distribution, resources, free, review_costs)
     multipliers = np.zeros(wanted.shape)
     answers = [free]
     places = np.arange(len(distribution))  # Where each row's last answer is among the `answers`.
@@ -189,6 +191,18 @@ class _Resources:
 
     def take(self, rows: Array) -> Self:
         return self if self.spend is None else replace(self, spend=self.spend.take(rows))
+
+    def with_bounded_spend(self) -> Self:
+        """The same answers keep within the budget, and no amount such as 999999999 hides the others from the solver."""
+        if self.spend is None:
+            return self
+        fixed = self.spend.fixed
+        by_row = self.spend.by_row
+        amounts = fixed if by_row is None else np.append(fixed, by_row)
+        least = amounts.min(initial=np.inf, where=amounts > 0)
+        most = _MOST_BUDGETS * max(self.limits[self.kinds.index("budget")], least)
+        by_row = None if by_row is None else np.minimum(by_row, most)
+        return replace(self, spend=replace(self.spend, fixed=np.minimum(fixed, most), by_row=by_row))
 
     def usage(self, answers: Decision) -> Matrix:
         """How much of each resource each row's answer uses, as CSR."""

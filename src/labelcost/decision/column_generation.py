@@ -163,10 +163,7 @@ class _Search:
         self._n_rows = len(self._pool)
         self._may_end_early = is_sample or self._n_rows > _MANY_ROWS
         self._scale = max(pricing.largest_cost, float(np.abs(self._pool.costs).max())) or 1.0
-        usage = self._pool.usage
-        n_users = np.bincount(usage.indices, minlength=len(limits))
-        typical = np.bincount(usage.indices, usage.data, len(limits)) / np.maximum(n_users, 1)
-        self._usage_units = np.where(typical > 0, typical, 1.0)
+        self._usage_units = _typical_usage(self._pool.usage, limits)
         # The multipliers round which the linear programme looks for options.
         self._centre = np.zeros(len(limits))
         if self._n_rows > _FEW_ROWS:
@@ -174,10 +171,9 @@ class _Search:
 
     def relax(self, penalty: float) -> _Relaxed:
         """Solve the linear relaxation. Afterwards the pool has each row's cheapest option at its multipliers."""
-        penalties = penalty * self._scale / self._usage_units
         for _ in range(_MOST_ROUNDS):
             stop_if_cancelled()
-            relaxed = self._solve_linear(penalties)
+            relaxed = self._solve_linear(penalty * self._scale)
             self._centre = np.where(relaxed.overflows, self._centre, relaxed.multipliers)
             if not self._add_cheapest(relaxed.multipliers):
                 break
@@ -250,7 +246,7 @@ class _Search:
 
     # The linear and the integer programme.
 
-    def _solve_linear(self, penalties: Array) -> _Relaxed:
+    def _solve_linear(self, penalty: float) -> _Relaxed:
         """Sifting: the programme sees more and more of the pool, until the rest of it could not improve the answer."""
         from scipy.optimize import linprog
 
@@ -264,10 +260,10 @@ class _Search:
             present = np.empty(self._n_rows, np.intp)
             present[pool.rows[cheapest]] = cheapest
             others = _nearest_others(excess, present, size)
-            programme = self._programme(present, others, self._slack_limits, 1e-10 * float(penalties.max()))
+            programme = self._programme(present, others, self._slack_limits, 1e-10 * penalty)
             overflow = -sparse.eye(programme.matrix.shape[0], n_resources)
             result = linprog(
-                np.append(programme.costs, penalties * self._usage_units / programme.cost_unit),
+                np.append(programme.costs, np.full(n_resources, penalty / programme.cost_unit)),
                 A_ub=sparse.hstack([programme.matrix, overflow]),
                 b_ub=programme.bounds,
                 bounds=np.column_stack(
@@ -377,6 +373,17 @@ class _Search:
         choice = present.copy()
         choice[self._pool.rows[taken]] = taken
         return choice
+
+
+def _typical_usage(usage: Matrix, limits: Array) -> Array:
+    """Each resource's mean usage among its users. None counts for more than the limit, unless they all exceed it."""
+    resources = usage.indices
+    least = np.full(len(limits), np.inf)
+    np.minimum.at(least, resources, usage.data)
+    counted = np.minimum(usage.data, np.maximum(limits, least)[resources])
+    n_users = np.bincount(resources, minlength=len(limits))
+    typical = np.bincount(resources, counted, len(limits)) / np.maximum(n_users, 1)
+    return np.where(typical > 0, typical, 1.0)
 
 
 def _nearest_others(excess: Array, present: Array, size: int) -> Array:
