@@ -10,6 +10,8 @@ from click.testing import CliRunner
 
 import labelcost as lc
 from labelcost.cli import main
+from labelcost.features.listed_labels import with_named_labels
+from labelcost.features.reading import read_training
 from labelcost.features.summary import summarise
 from labelcost.io.options import ReadOptions
 
@@ -185,3 +187,21 @@ def test_inspect_shows_the_hierarchy_of_data_and_of_a_model(write, tmp_path):
         command = ["inspect", *map(str, arguments)]
         assert f"\n  {X}p4\n    {X}p1\n    {X}p2\n" in CliRunner().invoke(main, command).stdout
         assert json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)["hierarchy"] == PARENTS
+
+
+@pytest.mark.parametrize("kind", ["a skos:Concept ;", "a :Plant ;", ""], ids=["concepts", "a subclass", "no types"])
+def test_only_a_row_makes_a_label_of_a_deprecated_concept_or_of_a_thing_that_is_no_concept(write, kind):
+    turtle = f"""{TURTLE.replace("a skos:Concept ;", kind)}
+    @prefix owl: <http://www.w3.org/2002/07/owl#> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+    :Plant rdfs:subClassOf skos:Concept .
+    :p1 owl:deprecated true . :p5 owl:deprecated false .
+    :p6 {kind} skos:prefLabel "quince"@en ; owl:deprecated true .
+    :p7 {kind} skos:prefLabel "onion"@en .
+    :scheme a skos:ConceptScheme ; skos:prefLabel "plants of the garden"@en .
+    :group a skos:Collection ; skos:prefLabel "orchard"@en ; skos:member :p1 .
+    """
+    path = write(turtle + (':height rdfs:label "height"@en .' if kind else ""), "plants.ttl")
+    options = ReadOptions(label_names=path, hierarchy=path)
+    batch = with_named_labels(read_training(write(DATA), "tags", options), options)
+    assert sorted(batch.labels.names) == [f"{X}p{number}" for number in (1, 2, 3, 4, 5, 7)]
+    assert batch.table.titles[0].startswith("apple")

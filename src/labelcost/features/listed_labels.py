@@ -55,9 +55,8 @@ def with_named_labels(batch: Batch, options: ReadOptions) -> Batch:
     key = tag_key(layout.keep_case)
     renames = batch.table.renames or {}
     known = {key(bare_uri(name)) for name in (*layout.names, *renames)}
-    named = (
-        label for titles in (given.by_language or {"": given.titles}).values() for label in titles if titles[label]
-    )
+    by_language = given.by_language or {"": given.titles}
+    named = (label for label in given.titles if any(titles.get(label) for titles in by_language.values()))
     added = sorted({key(label): label for label in named if key(label) not in known}.values(), key=natural_key)
     if not added:
         return batch

@@ -152,7 +152,8 @@ def _is_text_file(path: PathLike) -> bool:
 
 
 def _names_in(vocabulary: Skos) -> GivenNames:
-    return GivenNames([], dict.fromkeys(vocabulary.parents, ""), vocabulary.names)
+    listed = (concept for concept in vocabulary.parents if concept not in vocabulary.unusable)
+    return GivenNames([], dict.fromkeys(listed, ""), vocabulary.names)
 
 
 def _concept_pairs(parents: dict[str, list[str]], source: str) -> list[LabelPair]:

@@ -20,11 +20,13 @@ _NO_LOG = logging.NullHandler()
 class Skos(NamedTuple):
     """The `parents` of every concept, and its `names` in each language. Names with no language are under "".
 
-    A name is a title, which holds the concept's synonyms in that language too.
+    A name is a title, which holds the concept's synonyms in that language too. The `unusable` ones are deprecated, or
+    are no concepts at all, such as the vocabulary itself. They become labels only if a row has them.
     """
 
     parents: dict[str, list[str]]
     names: dict[str, dict[str, str]]
+    unusable: frozenset[str] = frozenset()
 
 
 def read_skos(text: str, syntax: str, source: str) -> Skos:
@@ -43,7 +45,7 @@ def read_skos(text: str, syntax: str, source: str) -> Skos:
     for child, parent in sorted(links):
         if child != parent:  # SKOS allows a concept to be broader than itself.
             parents[child].append(parent)
-    return Skos(parents, names)
+    return Skos(parents, names, _unusable(graph, concepts, links))
 
 
 def _parse(graph: Any, text: str, syntax: str, source: str) -> Any:
@@ -72,6 +74,20 @@ def _parse(graph: Any, text: str, syntax: str, source: str) -> Any:
         place = f"{source}, line {error.lines + 1}" if hasattr(error, "lines") else source
         reason = str(getattr(error, "_why", error)).partition("\n")[0]
         raise InputError(f"{place}: not valid {syntax} ({reason[:200]}).") from None
+
+
+def _unusable(graph: Any, nodes: set[str], links: set[tuple[str, str]]) -> frozenset[str]:
+    """If a file says which nodes are concepts, the others that have a name are its properties, groups or authors."""
+    from rdflib import OWL, RDF, RDFS, SKOS
+
+    def instances(*kinds: Any) -> set[str]:
+        return {_uri(node) for kind in kinds for node in graph.subjects(RDF.type / (RDFS.subClassOf * "*"), kind)}
+
+    unusable = instances(SKOS.ConceptScheme, SKOS.Collection, SKOS.OrderedCollection)
+    if declared := instances(SKOS.Concept):
+        unusable = nodes.difference(declared, *links)
+    flags = graph.subject_objects(OWL.deprecated)
+    return frozenset(unusable | {_uri(node) for node, flag in flags if str(flag) in ("true", "1")})
 
 
 def _names(graph: Any) -> dict[str, dict[str, str]]:
