@@ -4,6 +4,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.utils.escape import unescape
 
 from labelcost.features.reading import read_training
 from tests.pretrained import tiny
@@ -99,3 +100,22 @@ def test_a_slip_in_the_picked_column_does_not_make_an_ordinary_table(run):
     batch = read_training("picked.csv", "tags")
     assert batch.table.roles["picked"] == "ignore"
     assert batch.is_fair.tolist() == table["picked"][:24].eq("random").tolist()
+
+
+def test_a_text_that_looks_like_an_escape_of_excel_is_kept_in_a_workbook(run):
+    texts = [f"the file scan_x0010_{row} is lost" for row in range(12)]
+    pd.DataFrame({"Ticket_x0020_Text": texts}).to_csv("pool.csv", index=False)
+    run("pick pool.csv -n 12 -o picked.xlsx")
+    as_excel_reads_it = [unescape(cell.value) for cell in openpyxl.load_workbook("picked.xlsx").active["B"]]
+    assert sorted(as_excel_reads_it) == ["Ticket_x0020_Text", *sorted(texts)]
+    fill_in("picked.xlsx", ["a|b", "a", "b"] * 4)
+    assert sorted(read_training("picked.xlsx", "tags").values["Ticket_x0020_Text"]) == sorted(texts)
+
+
+def test_a_table_that_excel_could_not_open_is_not_written_as_a_workbook(run, monkeypatch):
+    texts = [f"it is late again by {row} days" for row in range(12)]
+    pd.DataFrame({"text": ["so late " + "\N{ANGRY FACE}" * 20_000, *texts]}).to_csv("pool.csv", index=False)
+    assert '"text" has 40,008 characters' in run("pick pool.csv -n 13 -o picked.xlsx", 2).stderr
+    monkeypatch.setattr("labelcost.picking.output._MOST_COLUMNS", 4)
+    assert "14 rows and 5 columns" in run("pick pool.csv -n 13 -o picked.xlsx", 2).stderr
+    assert not Path("picked.xlsx").exists()

@@ -25,7 +25,8 @@ from labelcost.io.xlsx_formulas import UncalculatedFormulas, asks_to_recalculate
 _EXCEL_ROWS = 2**20
 _LONGEST_FORMULA = 2**15
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
-_ESCAPED = re.compile("_x00([01][0-9A-Fa-f])_")  # How Excel writes a control character, such as a carriage return.
+# How Excel writes a control character, such as a carriage return, and an underscore that would start such a code.
+_ESCAPED = re.compile("_x00([01][0-9A-Fa-f]|5F)_")
 
 
 class _Range(NamedTuple):

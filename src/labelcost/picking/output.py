@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SUFFIXES = ("", ".csv", ".tsv", ".xlsx")
-_LONGEST_CELL = 32_767  # In a workbook.
+# Excel's limits. It counts the characters of a cell in UTF-16, where an emoji takes two.
+_LONGEST_CELL = 32_767
+_MOST_ROWS = 2**20
+_MOST_COLUMNS = 2**14
 _WIDEST_COLUMN = 80
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read Due_x0020_Date as "Due Date".
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,21 +148,27 @@ def _write_workbook(lines: list[list[str]], file: BinaryIO) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
+    if len(lines) > _MOST_ROWS or len(lines[0]) > _MOST_COLUMNS:
+        raise InputError(
+            f"the table has {len(lines):,} rows and {len(lines[0]):,} columns, and a workbook holds at most "
+            f"{_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. Write a .csv file."
+        )
     book = Workbook()
     sheet = book.active
     sheet.freeze_panes = "A2"
     wrapped = Alignment(wrap_text=True, vertical="top")
-    for column, texts in enumerate(zip(*lines, strict=True), 1):
-        longest = max(map(len, texts))
+    for column, cells in enumerate(zip(*lines, strict=True), 1):
+        texts = [_LIKE_AN_ESCAPE.sub("_x005F_", _CONTROL_CHARACTERS.sub(" ", text)) for text in cells]
+        longest = max(len(text.encode("utf-16-le")) // 2 for text in texts)
         if longest > _LONGEST_CELL:
             raise InputError(
-                f'a cell of "{texts[0]}" has {longest:,} characters, and a workbook holds at most {_LONGEST_CELL:,}. '
+                f'a cell of "{cells[0]}" has {longest:,} characters, and a workbook holds at most {_LONGEST_CELL:,}. '
                 "Write a .csv file."
             )
         for row, text in enumerate(texts, 1):
             cell = sheet.cell(row, column)
             if text:
-                cell.value = _CONTROL_CHARACTERS.sub(" ", text)
+                cell.value = text
                 cell.data_type = "s"
             cell.number_format = "@"
             cell.alignment = wrapped
