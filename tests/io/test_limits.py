@@ -1,18 +1,22 @@
 """Input past a limit is refused, in a process whose memory and processor time are capped."""
 
 import bz2
+import gzip
 import io
 import json
 import os
 import subprocess
 import sys
 import zipfile
+from itertools import islice
 
 import pytest
 
 from labelcost import InputError
 from labelcost.core import limits
 from labelcost.features.summary import summarise
+from labelcost.io.label_tables import read_parents
+from labelcost.io.streams import byte_chunks
 
 CAPPED = """
 import json, resource, sys
@@ -97,3 +101,25 @@ def test_limits_too_large_to_reach_here_hold_when_lowered(write, monkeypatch, li
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="the limit"):
         summarise(write(content, name))
+
+
+def test_a_compressed_file_that_is_too_large_is_refused_before_most_of_it_is_parsed(write, monkeypatch):
+    rows = "".join(f"{row},{row**2}\n" for row in range(50_000)).encode()
+    path = write(gzip.compress(rows, 1) * 20, "t.csv.gz")
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 20 * len(rows))
+    assert b"".join(byte_chunks(path)) == rows * 20
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 10 * len(rows))
+    with pytest.raises(InputError, match="unpacks to more than"):
+        list(islice(byte_chunks(path), 3))
+
+
+def test_a_hierarchy_that_is_too_long_is_refused_before_most_of_it_is_kept(write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LABELS", 10)
+    table = "label,parent\n" + "".join(f"child {row},top\n" for row in range(100))
+    assert len(read_parents(write(table))) == 100
+    monkeypatch.setattr(limits, "MAX_LABELS", 10_000)
+    kept = []
+    monkeypatch.setattr("labelcost.io.label_tables.LabelPair", lambda *pair: kept.append(pair))
+    with pytest.raises(InputError, match="more than 100,000 rows"):
+        read_parents(write(table + "a,top\n" * 99_901))
+    assert len(kept) <= 10_000

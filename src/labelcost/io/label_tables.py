@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from labelcost.core import limits
@@ -18,6 +19,7 @@ from labelcost.io.options import ReadOptions
 from labelcost.io.skos import Skos
 from labelcost.io.sources import TableLike, file_format, open_table, source_format, source_name
 from labelcost.io.streams import read_label_file
+from labelcost.io.table import Table
 from labelcost.io.vocabularies import bare_uri, has_uris_in_columns, ranked_languages, read_uri_list, read_vocabulary
 from labelcost.labels.names import name_and_description, synonyms_in, title_of
 
@@ -202,12 +204,12 @@ def _read_pairs(source: TableLike, column: str, is_optional: bool = False) -> It
     other_column = index.get(column)
     if label_column is None or (other_column is None and not is_optional):
         raise InputError(f"{table.name} needs the header label,{column}, and has the columns {listing(table.names)}.")
-    max_rows = _MAX_ROWS_PER_LABEL * limits.MAX_LABELS
     n_rows = 0
     for chunk in table.chunks:
+        # The pairs up to the limit would take gigabytes, so a long table is counted before the rest of it is kept.
+        if n_rows <= limits.MAX_LABELS < n_rows + len(chunk.places):
+            _check_row_count(open_table(source, ReadOptions(), ["label", column]))
         n_rows += len(chunk.places)
-        if n_rows > max_rows:
-            raise InputError(f"{table.name} has more than {max_rows:,} rows, which is the limit.")
         labels = table.column(chunk, label_column).texts
         others = [""] * len(labels) if other_column is None else table.column(chunk, other_column).texts
         for label, other, place in zip(labels, others, chunk.places.tolist(), strict=True):
@@ -216,3 +218,9 @@ def _read_pairs(source: TableLike, column: str, is_optional: bool = False) -> It
                 yield LabelPair(_tidy(label), _tidy(other), where)
             elif other:
                 raise InputError(f'{where}: the label is empty, beside the {column} "{other[:60]}".')
+
+
+def _check_row_count(table: Table) -> None:
+    max_rows = _MAX_ROWS_PER_LABEL * limits.MAX_LABELS
+    if any(n_rows > max_rows for n_rows in accumulate(len(chunk.places) for chunk in table.chunks)):
+        raise InputError(f"{table.name} has more than {max_rows:,} rows, which is the limit.")

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -56,9 +57,9 @@ def open_bytes(path: PathLike) -> Iterator[Any]:
 
 def byte_chunks(path: PathLike) -> Iterator[bytes]:
     is_measured = False
-    for chunk in _size_checked_chunks(path):
-        # Parsing up to the limit would take minutes and all the memory, so a repetitive file is measured first.
-        if not is_measured and _is_repetitive(chunk):
+    for chunk, may_be_too_large in _size_checked_chunks(path):
+        # Parsing up to the limit would take minutes and all the memory, so such a file is measured first.
+        if may_be_too_large and not is_measured:
             is_measured = True
             for _ in _size_checked_chunks(path):
                 pass
@@ -123,7 +124,8 @@ def _opener(head: bytes) -> Any:
     return next((opener for magic, opener in _OPENERS_BY_MAGIC.items() if re.match(magic, head)), None)
 
 
-def _size_checked_chunks(path: PathLike) -> Iterator[bytes]:
+def _size_checked_chunks(path: PathLike) -> Iterator[tuple[bytes, bool]]:
+    """Each chunk, and whether the file is compressed so well that the whole of it may pass a limit."""
     size = 0
     with open_bytes(path) as stream:
         compressed_size = Path(path).stat().st_size
@@ -131,7 +133,10 @@ def _size_checked_chunks(path: PathLike) -> Iterator[bytes]:
             chunk += stream.readline(_LINE_END_BYTES)  # Half a character would mislead the guess at the encoding.
             size += len(chunk)
             check_uncompressed_size(size, compressed_size, path, "Decompress it first.")
-            yield chunk
+            n_packed_read = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+            projected_size = size * compressed_size / n_packed_read
+            is_large = projected_size > max(compressed_size, limits.MAX_UNPACKED_BYTES)
+            yield chunk, is_large or _is_repetitive(chunk)
 
 
 def _is_repetitive(chunk: bytes) -> bool:
