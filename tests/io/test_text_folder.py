@@ -39,6 +39,37 @@ def test_a_name_alone_is_one_subject_and_other_cells_are_refused(folder):
         read(folder, None)
 
 
+@pytest.mark.parametrize(
+    "subjects",
+    [
+        "<{a}>;one, two\n<{b}>;three <Town>\n",
+        '<{a}>,"one, two"\n<{b}>,three\n',
+        '"<{a}>"\t"one"\n"{b}"\t"three"\n',
+        "<{a}> <{b}>\n",
+        "# Exported on Monday\n\n{a}\tone\n<{b}>\n",
+    ],
+    ids=["semicolons", "commas", "quotes", "one line", "a comment"],
+)
+def test_subjects_may_be_saved_by_a_spreadsheet_or_typed(folder, subjects):
+    addresses = [f"http://example.org/{name}" for name in NAMES]
+    (folder / "00.tsv").write_text(subjects.format(a=addresses[0], b=addresses[3]))
+    labels = read(folder, None).labels
+    assert list(labels.names) == addresses and cells_of(labels)[0].tolist() == [1, 0, 0, 1]
+
+
+def test_a_title_above_the_addresses_is_not_taken_for_a_subject(folder):
+    (folder / "00.tsv").write_text("Subjects of the report\n<http://example.org/billing>\tbilling\n")
+    with pytest.raises(InputError, match=r"00\.tsv, line 1: .* does not start with a <URI>, unlike other lines"):
+        read(folder, None)
+
+
+def test_the_first_few_files_in_an_old_encoding_are_named(folder):
+    for row in range(5, 15):
+        (folder / f"{row:02}.txt").write_text("Der Käufer möchte für die Rückgabe Geld zurück.", "cp1252")
+    named = [note[:6] for note in read(folder, None).table.notes if "not UTF-8" in note]
+    assert named == ["05.txt", "06.txt", "07.txt"]
+
+
 def test_every_command_takes_the_folder(folder, tmp_path):
     def run(*arguments):
         done = CliRunner().invoke(main, list(map(str, arguments)))

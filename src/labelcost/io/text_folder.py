@@ -16,9 +16,11 @@ from labelcost.io.streams import numbered_lines
 from labelcost.io.table import Table, chunks_of_rows
 
 ID_COLUMN = "document_id"
+_MOST_NOTES = 3  # Each of thousands of files may be in an old encoding.
 _SUBJECT_SUFFIXES = (".tsv", ".key")  # The first wins, if a text has both.
-# The name of a subject, and a notation or a score, may follow its address.
-_ADDRESS = re.compile(r"<([^<>\s]+)>(?:\s.*)?|(\w+://\S+)(?:\t.*)?")
+# A name, and a notation or a score, may follow an address. A spreadsheet may have added quotes, or replaced the tabs.
+_ADDRESS = re.compile(r'"?(?:<(?P<in_brackets>[^<>\s]+)>"?(?=[\s,;]|$)|(?P<bare>\w+://[^\s"]+)"?(?= *\t|$))')
+_FURTHER_ADDRESS = re.compile(r"<(\w+://[^<>\s]+)>")
 
 
 def holds_texts(folder: PathLike) -> bool:
@@ -47,29 +49,40 @@ def open_text_folder(folder: PathLike, options: ReadOptions, labels: LabelSpec, 
     if strays := [path.name for name, path in subjects.items() if name not in texts]:
         notes.append(f"These files have no .txt file of the same name, so they are not read: {listing(strays, 4)}.")
 
+    def lines_of(path: Path) -> list[str]:
+        own_notes: list[str] = []
+        lines = [line for _, line in numbered_lines(path, options.encoding, own_notes)]
+        if own_notes and len(notes) < _MOST_NOTES:
+            notes.append(f"{path.name}: {own_notes[0]}")
+        return lines
+
     def rows() -> Iterator[tuple[int, list[Any]]]:
         for number, (name, path) in enumerate(texts.items(), 1):
-            text = "\n".join(line for _, line in numbered_lines(path, options.encoding))
-            yield number, [name, text, _read_subjects(subjects[name], options.encoding) if name in subjects else None]
+            own = _read_subjects(lines_of(subjects[name]), subjects[name]) if name in subjects else None
+            yield number, [name, "\n".join(lines_of(path)), own]
 
     names = [ID_COLUMN, TEXT_COLUMN, LABEL_COLUMN]
     chunks = chunks_of_rows(rows(), len(names))
     return Table(str(folder), names, chunks, "text", notes=notes, labels=(LABEL_COLUMN,), id_columns=(ID_COLUMN,))
 
 
-def _read_subjects(path: Path, encoding: str | None) -> list[str]:
-    """Each line has one subject: an address, which a name may follow, or only a name."""
+def _read_subjects(lines: list[str], path: Path) -> list[str]:
+    """The lines all start with an address, which a name may follow, or else each is only a name."""
+    has_addresses = any(_ADDRESS.match(line.strip()) for line in lines)
     subjects = []
-    for number, written in numbered_lines(path, encoding):
-        line = written.strip()
-        if address := _ADDRESS.fullmatch(line):
-            subjects.append(address[1] or address[2])
-        elif "\t" in line:
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or (has_addresses and line.startswith("#")):
+            continue
+        if address := _ADDRESS.match(line):
+            subjects.append(address["in_brackets"] or address["bare"])
+            subjects += _FURTHER_ADDRESS.findall(line, address.end())
+        elif has_addresses or "\t" in line:
+            problem = "unlike other lines" if has_addresses else "and has several cells"
             raise InputError(
-                f'{path}, line {number}: "{line[:60]}" has several cells, and the first is not a <URI>. '
-                "Write one subject per line, as its name alone or as <URI> TAB name."
+                f'{path}, line {number}: "{line[:60]}" does not start with a <URI>, {problem}. '
+                "Write one subject per line: all as <URI> TAB name, or all as a name alone."
             )
-        elif line:
+        else:
             subjects.append(line)
     return subjects
 
