@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import inspect
 import warnings
 from collections.abc import Iterable
 from types import ModuleType
@@ -55,7 +56,13 @@ class LabelcostWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, LabelcostWarning, stacklevel=3)
+    """The warning points at the caller's own line, however deep in this package it is given."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "labelcost":
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, LabelcostWarning, stacklevel=level)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
