@@ -7,6 +7,8 @@ from click.testing import CliRunner
 import labelcost as lc
 from labelcost.cli import main
 from labelcost.pipeline.pipeline import Pipeline
+from labelcost.pipeline.training import TrainOptions, read_for_training
+from labelcost.pipeline.updating import Update
 from tests.pretrained import tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelcost.LabelcostWarning")
@@ -55,6 +57,14 @@ def test_names_alone_tag_texts_and_the_command_says_what_is_unknown(encoder, tmp
     assert len(model.decide(TEST[:3], rules=lc.Rules(at_most=1), explain=True)) == 3
     with pytest.raises(lc.InputError, match="need held-out labelled rows"):
         model.predict(TEST, cost=write("min_recall = 0.9", "costs.toml"))
+
+
+def test_the_update_of_a_first_model_names_the_unread_columns_and_misses_no_old_rows(encoder):
+    rows = [row | {"channel": ["mail", "chat"][number % 2]} for number, row in enumerate(texts(60))]
+    first = tagger(encoder).fit([row | {"tags": ""} for row in rows], "tags", label_names=[*NAMES, "weather"])
+    options = TrainOptions(update=Update(first.pipeline)).with_old_choices()
+    notes = " ".join(read_for_training(rows, lc.AutoClassifier(), options).table.notes)
+    assert 'did not read the columns "channel"' in notes and "old model" not in notes
 
 
 def test_a_rare_label_is_not_given_to_many_rows_because_the_list_is_short(encoder):

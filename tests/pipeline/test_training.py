@@ -71,4 +71,5 @@ def test_a_gain_within_one_standard_error_of_the_constant_answer_is_warned_of():
         return constant_answer_warning(trained.pipeline.predictor, trained.batch, estimate)
 
     assert "not clearly better" in warning(0.95 * standard_error)
+    assert "only 25 such rows" in warning(0.01) and "Check that the labels" in warning(-0.01)
     assert warning(1.05 * standard_error) is None

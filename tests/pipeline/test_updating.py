@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import numpy as np
@@ -55,6 +56,10 @@ def cells(batch):
         for row in batch.labels.cells
     )
     return dict(zip(batch.ids["ticket_id"].values, rows, strict=True))
+
+
+def notes(batch):
+    return " ".join(batch.table.notes)
 
 
 @pytest.fixture(scope="module")
@@ -331,6 +336,76 @@ def test_a_table_from_pick_is_read_as_it_is():
         assert cells(batch) == cells(read(table(40, 0)[:30])) and list(batch.values) == ["x0", "x1", "x2", "x3"]
         assert batch.is_fair.tolist() == [True, False] * 15
     assert fit(table(100, 1)).evaluate(rows)["rows"] == 30
+
+
+@pytest.mark.parametrize("dash", ["-", "\N{EN DASH}"])
+def test_a_dash_means_no_tags_in_any_table_that_follows_a_model(old, dash):
+    rows = table(60, 1)
+    with_dashes = rows.with_columns(pl.col("tags").replace("", dash))
+    from_pick = picked(with_dashes, ["random"] * 60)
+    from_pick[0, "tags"] = ""
+    assert cells(read(with_dashes, old=old)) == cells(read(rows))
+    assert cells(read(from_pick, old=old)) == cells(read(rows[1:]))
+    assert old.evaluate(with_dashes)["cost"] == old.evaluate(rows)["cost"]
+
+
+def test_blank_rows_beside_dashes_are_refused_once_the_columns_of_pick_are_deleted():
+    rows = picked(table(60, 0), ["random"] * 60)
+    model = fit(rows)
+    plain = rows.drop("row", "suggested", "picked")
+    plain[[5, 30], "tags"] = ""
+    for use in model.evaluate, lambda rows: read(rows, old=model):
+        with pytest.raises(lc.InputError, match='2 of 60 rows are blank, as this one is, while other rows have "-"'):
+            use(plain)
+    assert len(read(plain, old=model, label_values={"blank": "unknown"})) == 58
+
+
+def test_remarks_that_a_person_adds_to_a_table_from_pick_are_not_learnt_from(old):
+    rows = picked(table(40, 1), ["random"] * 40).with_columns(remark=pl.Series(["not sure", "ask Ann"] * 20))
+    for model in None, old:
+        batch = read(rows, old=model)
+        assert list(batch.values) == ["x0", "x1", "x2", "x3"] and 'are ignored: "remark"' in notes(batch)
+    assert "remark" in read(rows, roles={"remark": "category"}).values
+    assert "x3" in read(rows.select(pl.exclude("x3"), "x3"), old=old).values
+
+
+def test_a_row_that_is_left_blank_twice_is_no_repeated_id():
+    first, second = (picked(table(30, seed), ["random"] * 30) for seed in range(2))
+    skipped = picked(table(8, 2), ["chosen"] * 8).with_columns(tags=pl.lit(""))
+    batch = read([pl.concat([first, skipped]), pl.concat([second, skipped])])
+    assert batch.groups is None and "8 of 68 rows have no known label" in notes(batch)
+
+
+def test_an_update_says_how_many_of_the_old_rows_it_was_not_given(old):
+    old_rows, new_rows = table(200, 0), table(100, 1)
+    assert "are missing" not in notes(read([old_rows[5:], new_rows.with_columns(x0=pl.col("x0") + 0.1)], old=old))
+    for n_kept, least in (0, 80), (100, 35):
+        said = notes(read(pl.concat([old_rows[:n_kept], new_rows]).with_columns(extra=pl.col("x0") ** 2), old=old))
+        percent = int(re.search(r"At least (\d+)% of the rows that the old model learnt from", said)[1])
+        assert least <= percent <= 100 - n_kept / 2
+
+
+def test_a_misspelt_tag_gets_a_note_with_its_rename_also_after_it_is_corrected():
+    def named(rows, a="billing", b="tier-10"):
+        return rows.with_columns(pl.col("tags").str.replace_many(["a", "b"], [a, b]))
+
+    first = named(table(60, 0))
+    slips = named(table(20, 1), "biling", "tier-11")
+    model = fit([first, slips], from_model=fit(first))
+    for batch in read([first, slips], old=fit(first)), read([first, named(table(20, 1))], old=model):
+        assert re.findall(r'"(\S+)" is a separate label, but it may be a misspelling of "(\S+)"', notes(batch)) == [
+            ("biling", "billing")
+        ]
+    assert read(first, old=model, label_names=["billing", "c", "tier-10"]).labels.names == ("billing", "c", "tier-10")
+
+
+def test_a_tag_that_an_update_of_one_table_added_is_not_scored_on_rows_that_never_use_it(old):
+    new = fit(table(200, 0, "abcd"), from_model=old)
+    with pytest.warns(lc.LabelcostWarning) as caught:
+        figures = new.evaluate(table(100, 1), cost="hamming", against=old)
+    assert figures["against"]["gain"] == pytest.approx(0, abs=1e-6)
+    assert not any("does not know" in str(each.message) for each in caught)
+    assert {each.filename for each in caught} == {__file__}
 
 
 def hard_rows(n_rows, seed):

@@ -99,7 +99,8 @@ _READING = {
         "--label-names",
         metavar="FILE",
         help="A file that names the labels. It has one name per line, or is a table with the columns label and name "
-        "(or description), or is a SKOS vocabulary.",
+        "(or description), or is a SKOS vocabulary. With --encoder and no --labels, "
+        "train makes a first model from these names alone.",
     ),
     "hierarchy": click.option(
         "--hierarchy",

@@ -94,7 +94,7 @@ def labels_like(
         long=None,
         long_format=None,
     )
-    labels = layout.read_tags(columns)
+    labels = layout.read_later_tags(columns)
     if not labels.unseen:
         return layout, labels
     if earlier.numbered and not first.levels and (numbers := list(filter(str.isdecimal, labels.unseen))):

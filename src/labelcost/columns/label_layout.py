@@ -9,8 +9,9 @@ import numpy as np
 from labelcost.columns.blank_rows import IN_BLOCKS, blank_blocks, blocks_note, doubtful_rows, is_cut_short
 from labelcost.columns.indicators import IndicatorReader, detect_multi_hot, split_multi_hot
 from labelcost.columns.long_format import LongFormat
+from labelcost.columns.misreading import DASHES
 from labelcost.columns.numbers import canonical_spelling
-from labelcost.columns.picked import picked_meanings, random_rows
+from labelcost.columns.picked import NO_LABEL, picked_meanings, random_rows
 from labelcost.columns.skipped_tasks import may_show_skipped_tasks, without_skipped_tasks
 from labelcost.columns.tag_cells import CellRules, TagCells, read_cells
 from labelcost.columns.tag_column import NOT_LABELLED, read_tags, tag_key
@@ -117,6 +118,20 @@ class LabelLayout(Part, kind="features.labels"):
         key = tag_key(self.keep_case)
         found = read_cells(columns, self.cell_rules(columns, key))
         return self.labels_in(found, key, self.splitter(columns[0], key))
+
+    def read_later_tags(self, columns: Sequence[Column]) -> Labels:
+        """As `read_tags`, for a new table. People write a dash there for no tags, as `pick` has taught them."""
+        column = columns[0]
+        meanings = self.values or {}
+        is_known = self._knows(column, tag_key(self.keep_case))
+        dashes = sorted(dash for dash in DASHES & column.counts.keys() if dash not in meanings and not is_known(dash))
+        if len(columns) > 1 or not dashes:
+            return self.read_tags(columns)
+        labels = replace(self, values=meanings | dict.fromkeys(dashes, "no")).read_tags(columns)
+        # In a table from `pick`, the plain dash has its meaning already, and so have the blanks.
+        if labels.blank_rows.any() and NO_LABEL not in meanings:
+            raise doubtful_rows(columns, labels.blank_rows, f'while other rows have "{dashes[0]}" for no tags')
+        return labels
 
     def cell_rules(self, columns: Sequence[Column], key: TagKey) -> CellRules:
         is_known = self._knows(columns[0], key)
@@ -254,7 +269,7 @@ class _LabelReader:
         if indicator_columns := self._split_multi_hot(columns[0]):
             labels, _ = self._indicators.read(indicator_columns)
             return replace(labels, names=self._layout.names)
-        return self._layout.read_tags(columns)
+        return self._layout.read_later_tags(columns)
 
     def _read_indicators(self, columns: Sequence[Column]) -> Labels:
         every, _ = self._indicators.read(columns, self._layout.blank_cells)

@@ -114,7 +114,7 @@ def assess_against(
     """Run the `old` model on the rows of the `new` one's `assessment`, which was made under these `settings`."""
     columns = _columns_among(assessment.truth.names, new, old)
     cost, cautions = _cost_for_old_model(old, settings, _columns_among(new.label_names, new, old))
-    cautions += _differences_in_labels(new, old, columns)
+    cautions += _differences_in_labels(new, old, columns, assessment.truth.n_true_by_label)
     request = replace(request, with_labels=True).for_cost(cost)
     # The labels are read as the new model reads them, so that both models get the same rows.
     schema = replace(old.schema_for(request), labels=new.schema_for(request).labels)
@@ -173,10 +173,10 @@ def _in_columns(sets: Matrix, columns: Array, n_labels: int) -> Matrix:
     return sets_at(rows[is_kept], columns[labels[is_kept]], (sets.shape[0], n_labels))
 
 
-def _differences_in_labels(new: Pipeline, old: Pipeline, columns: Array) -> list[str]:
+def _differences_in_labels(new: Pipeline, old: Pipeline, columns: Array, n_true: Array) -> list[str]:
     shared = set(columns.tolist())
     found = []
-    if lacking := [name for column, name in enumerate(new.label_names) if column not in shared]:
+    if lacking := [name for column, name in enumerate(new.label_names) if n_true[column] and column not in shared]:
         found.append(f"{_OLD} does not know {listing(lacking)}, so it misses such a tag wherever it is true.")
     if retired := [name for name, column in zip(old.label_names, columns, strict=True) if column < 0]:
         found.append(f"only {_OLD} has {listing(retired)}. No row has such a tag, so those answers are not scored.")

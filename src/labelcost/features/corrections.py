@@ -54,6 +54,8 @@ def with_corrections(batch: Batch, tables: Array, is_unused: Array, group: str |
                 f"replace that row. This changes the labels of {n_changed:,}."
             )
         is_kept[(tables < table) & np.isin(keys, keys[rows])] = False
+        # A row that was left blank may be picked again, and left blank again. That is no id that repeats.
+        is_kept[(tables < table) & ~labels.labelled & (keys >= 0) & np.isin(keys, keys[tables == table])] = False
         latest[keys[rows]] = rows
     is_kept &= labels.labelled | (latest[keys] < 0)
     is_fair, origins = (None if each is None else each[first_rows] for each in (batch.is_fair, batch.origins))

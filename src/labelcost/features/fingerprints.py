@@ -70,6 +70,12 @@ class Fingerprints(Part, kind="features.fingerprints"):
         hashes = hashes.astype(np.int64)
         return (hashes < self.limit) & np.isin(hashes % self.modulus, self.hashes)
 
+    def missing_share(self, hashes: Array) -> float:
+        """At least this share of the filter's rows are not among the rows with these `hashes`."""
+        hashes = hashes.astype(np.int64)
+        is_missing = ~np.isin(self.hashes, hashes[hashes < self.limit] % self.modulus)
+        return float(is_missing.sum() / max(1, len(self.hashes)))
+
     def training_share(self, hashes: Array) -> float:
         """About what share of the rows with these `hashes` were in training. 0 where chance explains them."""
         hashes = hashes.astype(np.int64)

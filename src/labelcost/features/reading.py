@@ -236,7 +236,7 @@ def with_label_files(batch: Batch, parents: Sequence[LabelPair], keep_all: bool,
 def labelled_rows(batch: Batch) -> Batch:
     """The rows with any known label, with notes on what is unknown. A table with nothing to learn is refused."""
     table = batch.table
-    table.require_layout()
+    layout = table.require_layout()
     if not batch.values:
         others = [name for name, role in table.roles.items() if role != "labels"]
         unused = f" These hold ids, a copy of the labels or nothing: {listing(others)}." if others else ""
@@ -248,8 +248,9 @@ def labelled_rows(batch: Batch) -> Batch:
     n_rows = len(batch)
     kept = np.flatnonzero(batch.labels.labelled)
     if not len(kept):
+        advice = f' Write the tags in the column "{layout.tag_column}".' if layout.tag_column else ""
         raise InputError(
-            f"{table.name}: none of the {n_rows:,} rows has a known label, so there is nothing to learn from."
+            f"{table.name}: none of the {n_rows:,} rows has a known label, so there is nothing to learn from.{advice}"
         )
     if len(kept) < n_rows:
         note = f"{n_rows - len(kept):,} of {n_rows:,} rows have no known label and are left out."

@@ -40,7 +40,7 @@ class TableInfo:
     `label_advice` says how to name them. `titles` put the labels in words. `notes` are for the user to read.
     `score_kind` is set if the features are another model's scores. `unit` is what messages call a row.
     Several tables that are read as one have their `table_names`, any `renames` of labels, and the `late_labels` that
-    are unknown in some of them.
+    are new, or are unknown in some of them.
     If the batches hold only a sample of the table, `n_rows` says how many labelled rows it has.
     `n_listed_labels` are labels only because they have a name. A table that is `for_reranker` gets the features that
     the reranker of label trees reads, which may compare its texts with the `embedded_names`.

@@ -1,5 +1,7 @@
 """Several tables read as one, perhaps as an update of a model. Each table is read in the light of those before it."""
 
+import difflib
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -31,6 +33,8 @@ from labelcost.io.table import FRAME, Chunk, Column, concatenate_chunks
 from labelcost.labels.renames import distinct_names
 
 _FEWEST_DOUBTFUL_BLANKS = 20  # Fewer may be corrections that take labels away.
+_MOST_SPELLINGS_CHECKED = 20
+_LEAST_SIMILARITY_OF_A_MISSPELLING = 0.8
 
 
 @dataclass(frozen=True)
@@ -173,7 +177,7 @@ def _joined(batches: Sequence[Batch], naming: LabelNaming, late: list[str], grou
         missing=_all_missing(infos),
         table_names=tuple(info.name for info in infos),
         renames=naming.renames or None,
-        late_labels=tuple(compress(names, is_unused.any(axis=0) | np.isin(names, late))),
+        late_labels=tuple(compress(names, is_unused.any(axis=0) | np.isin(names, [*late, *naming.new]))),
     )
     tables = np.repeat(np.arange(len(batches)), list(map(len, batches)))
     is_picked = np.array([each.is_fair is not None for each in batches])
@@ -241,9 +245,27 @@ def _notes_on_update(batch: Batch, new: Sequence[str], unused_before: Sequence[s
     expected = {*new, *unused_before}
     if unused := [name for name in compress(labels.names, labels.n_true_by_label == 0) if name not in expected]:
         notes.append(
-            f"No row has the old model's labels {listing(unused)}. An update learns only from the tables that it is "
-            f"given, so give the old tables too. If a label has a new name, say so with {keyword('rename')}."
+            f"No row has the old model's labels {listing(unused)}. They stay labels of the new model. "
+            f"If one has a new name, say so with {keyword('rename')}. "
+            f"To remove one, list all the other labels in {keyword('label_names')}."
         )
+    return notes + _notes_on_misspellings([*new, *unused], labels.names)
+
+
+def _notes_on_misspellings(doubtful: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A misspelt tag is a new label. It stays one, with no rows, after its table has been corrected."""
+    left_out = set(doubtful)
+    others = {name.casefold(): name for name in names if name not in left_out}
+    notes = []
+    for name in doubtful[:_MOST_SPELLINGS_CHECKED]:
+        close = difflib.get_close_matches(name.casefold(), others, 1, _LEAST_SIMILARITY_OF_A_MISSPELLING)
+        # Tags such as "tier-1" and "tier-2" are meant to differ.
+        if close and re.findall(r"\d+", name) == re.findall(r"\d+", close[0]):
+            meant = others[close[0]]
+            notes.append(
+                f'"{name}" is a separate label, but it may be a misspelling of "{meant}". '
+                f"If it is, give {keyword('rename', {name: meant})}."
+            )
     return notes
 
 

@@ -24,7 +24,7 @@ from labelcost.columns.long_format import Examples, LongFormat, key_codes
 from labelcost.columns.misreading import Choice, refusal
 from labelcost.columns.missing_values import find_placeholders, mask_missing
 from labelcost.columns.numbers import canonical_spelling
-from labelcost.columns.picked import ADDED_COLUMNS, picked_meanings, random_rows
+from labelcost.columns.picked import ADDED_COLUMNS, PICKED, picked_meanings, random_rows
 from labelcost.columns.roles import infer_role
 from labelcost.columns.skipped_tasks import without_skipped_tasks
 from labelcost.core.errors import InputError, listing
@@ -83,10 +83,26 @@ class TrainingReader:
             columns = self.table.columns(chunk)
         added = {name: "ignore" for name in columns if column_key(name) in ADDED_COLUMNS}
         options = replace(self.options, label_values=picked_meanings(self.options.label_values or {}))
+        label_names = _label_columns(self.spec, self.table, options)
+        added |= dict.fromkeys(self._remark_columns(list(columns), label_names), "ignore")
         layout = self.earlier_layout and replace(self.earlier_layout, blank_cells="no", long_format=None)
         reader = replace(self, options=options, chosen=self.chosen | added, earlier_layout=layout)
-        written = [columns[name] for name in _label_columns(self.spec, self.table, options)]
-        return reader._with_empty_columns_noted(reader._read_as_written(chunk, columns, written, options), {})
+        rows = reader._read_as_written(chunk, columns, [columns[name] for name in label_names], options)
+        if rows.layout:  # The model keeps only what a person has said of the cells, since that holds for every table.
+            rows = replace(rows, layout=replace(rows.layout, values=given_meanings(self.options) or None))
+        return reader._with_empty_columns_noted(rows, {})
+
+    def _remark_columns(self, names: list[str], label_names: list[str]) -> list[str]:
+        """The columns that were added after the last one that `pick` wrote. Remarks on the tags give the tags away."""
+        after = names[list(map(column_key, names)).index(PICKED) + 1 :]
+        settled = {*label_names, *self.chosen, *self.earlier_roles, self.group_name}
+        remarks = [name for name in after if name not in settled and column_key(name) not in ADDED_COLUMNS]
+        if remarks:
+            self.table.notes.append(
+                f"These columns were added after pick wrote the table, and are ignored: {listing(remarks)}. "
+                f"If new rows will have one too, give its role, as in {keyword('roles', {remarks[0]: 'text'})}."
+            )
+        return remarks
 
     def _read(self, chunk: Chunk, columns: dict[str, Column]) -> TrainingRows:
         table = self.table

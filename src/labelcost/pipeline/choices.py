@@ -11,7 +11,7 @@ FILE_FORM = ("encoding", "separator", "sheet", "skip_rows")
 class TrainingChoices(Part, kind="tagger.choices"):
     """The reading options of the `file_form`, the columns `group` and `time`, and the labels' `titles`.
 
-    The `late_labels` were unknown in some tables, which had been labelled without them.
+    The `late_labels` were added by an update, or were unknown in some tables, which had been labelled without them.
     """
 
     file_form: dict[str, str | int]

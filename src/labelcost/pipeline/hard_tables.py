@@ -13,13 +13,13 @@ from labelcost.columns.tag_column import tag_key
 from labelcost.core.arrays import Array, Matrix
 from labelcost.features.batches import Batch
 from labelcost.features.fingerprints import row_hashes
-from labelcost.io.names import NameIndex
 from labelcost.labels.labels import Labels
 from labelcost.labels.renames import renamed
 from labelcost.labels.sets import as_sparse, row_sums, sets_at
 from labelcost.methods.auto.estimator import AutoClassifier
 from labelcost.methods.base.fitting import stored_held_out
 from labelcost.pipeline.pipeline import Pipeline
+from labelcost.pipeline.updating import columns_for_old_model
 
 _FEWEST_ROWS = 5
 _FEWEST_USUAL_ROWS = 30
@@ -90,7 +90,7 @@ class _Judge:
         old = self._old
         assert old and old.schema
         batch = self._batch.take(rows)
-        values = {name: batch.values[own] for name, own in _own_columns(old, batch).items()}
+        values = {name: batch.values[own] for name, own in columns_for_old_model(old, batch).items()}
         predictor = old.predictor
         decider = predictor.decider(predictor.settings().without_capacity()).with_prices(batch.prices)
         prediction = predictor.run(old.schema.encode(values, self._n_jobs), decider, n_jobs=self._n_jobs)
@@ -118,18 +118,10 @@ class _Judge:
         return model, _are_right(held_out.labels, predicted, np.ones(usual.labels.n_labels, bool))
 
 
-def _own_columns(old: Pipeline, batch: Batch) -> dict[str, str]:
-    """The batch's name for each column that the old model needs, if it has that column in the same role."""
-    assert old.schema is not None
-    index = NameIndex(list(batch.values))
-    found = {name: index.names[place] for name in old.schema.inputs if (place := index.get(name)) is not None}
-    return {name: own for name, own in found.items() if batch.table.roles[own] == old.schema.inputs[name].role}
-
-
 def _can_answer(old: Pipeline, batch: Batch) -> bool:
     formulas = old.predictor.cost.without_capacity().formulas
     has_prices = all(batch.prices and formula in batch.prices.by_formula for formula in formulas)
-    return old.schema is not None and has_prices and len(_own_columns(old, batch)) == len(old.schema.inputs)
+    return old.schema is not None and has_prices and len(columns_for_old_model(old, batch)) == len(old.schema.inputs)
 
 
 def _are_right(truth: Labels, predicted: Matrix, is_judged: Array) -> Array:

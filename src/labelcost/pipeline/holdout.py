@@ -21,6 +21,7 @@ from labelcost.validation.splitters import StratifiedLabelShuffleSplit
 DEFAULT_SHARE = 0.2
 _MOST_EARLIER_ROWS_LOST = 0.5
 _ROWS_FOR_THE_SPREAD = 2000
+_FEW_HELD_OUT_ROWS = 100
 
 
 class HoldoutSplit(NamedTuple):
@@ -94,11 +95,13 @@ def constant_answer_warning(predictor: Predictor, batch: Batch, estimate: CostEs
     advice = "Check"
     if predictor.policy and predictor.policy.findings.get("targets"):
         advice = "Its targets add to its cost. If they do not explain this, check"
+    advice += " that the labels were read as you meant, and that the columns say something about them."
+    if estimate.rows < _FEW_HELD_OUT_ROWS and estimate.cost < estimate.constant_cost:
+        advice = f"There are only {estimate.rows} such rows, which are too few to be sure of the difference."
     return (
         f"This model is not clearly better than giving every row the same answer "
         f"({listing(estimate.constant_labels, 4) or 'no label'}): on held-out rows it costs {estimate.cost:.4g}, "
-        f"and that answer costs {estimate.constant_cost:.4g}. {advice} that the labels were read as you meant, and "
-        "that the columns say something about them. More labelled rows may help."
+        f"and that answer costs {estimate.constant_cost:.4g}. {advice} More labelled rows may help."
     )
 
 

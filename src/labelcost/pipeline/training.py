@@ -189,6 +189,8 @@ def read_for_training(source: TableLike | Sequence[TableLike], estimator: Estima
             advice = f"For a first model from the labels' names alone, add {keyword('encoder', ENGLISH)}"
             raise InputError(f"{batch.table.name}: {batch.table.label_advice}\n{advice}")
     batch = labelled_rows(batch)
+    if update:
+        batch = batch.with_notes(*update.notes(batch))
     if options.encoder is not None and estimator.gives_labels_by_name:
         batch = with_listed_labels(batch, options.reading, batch.table.renames or ())
     has_embeddings = options.encoder or options.image_encoder or "embedding" in batch.table.roles.values()

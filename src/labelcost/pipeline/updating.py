@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from labelcost.columns.tag_column import tag_key
-from labelcost.core.errors import InputError
+from labelcost.core.errors import InputError, listing
 from labelcost.core.keywords import keyword
 from labelcost.costs import Cost, CostLike, Overlay, Rules
 from labelcost.costs.price_columns import PriceColumns
@@ -14,11 +14,13 @@ from labelcost.costs.renaming import Renamer
 from labelcost.costs.settings import resolve_prices, resolve_settings
 from labelcost.costs.spec import get_cost, get_overlay
 from labelcost.features.batches import Batch
+from labelcost.features.fingerprints import row_hashes
 from labelcost.features.pretrained import FineTuned, PretrainedImage, PretrainedText
 from labelcost.features.schema import Schema
 from labelcost.features.scores import score_columns
 from labelcost.features.table_info import TableInfo
 from labelcost.features.tables import OldModel
+from labelcost.io.names import NameIndex
 from labelcost.io.options import ReadOptions
 from labelcost.methods.base.estimator import Estimator
 from labelcost.pipeline.choices import TrainingChoices
@@ -27,6 +29,7 @@ from labelcost.pretrained.repository import LOCAL_NAME
 
 # The settings are taken over on their own. The others belong to one run, and holding rows must be asked for each time.
 _NOT_TAKEN_OVER = ("cost", "rules", "random_state", "n_jobs", "verbose", "keep_rows")
+_MANY_MISSING_ROWS = 0.1  # As a share of the old model's rows. A few may have been corrected or deleted.
 
 
 class Update:
@@ -98,6 +101,36 @@ class Update:
         unused = [schema.labels.names[label] for label in self.old.predictor.model.labels_without_rows]
         return OldModel(table, self.old.renames or {}, self._choices.file_form, self._choices.late_labels, unused)
 
+    def notes(self, batch: Batch) -> list[str]:
+        """What the new model will not learn from, though a person may expect it to."""
+        is_first_model = self.old.provenance is not None and not self.old.provenance.n_rows
+        return self._notes_on_unread_columns(batch) if is_first_model else self._notes_on_missing_rows(batch)
+
+    def _notes_on_unread_columns(self, batch: Batch) -> list[str]:
+        old_columns = NameIndex(self._schema.columns)
+        ignored = [name for name, role in batch.table.roles.items() if role == "ignore"]
+        unread = [name for name in ignored if old_columns.get(name) is not None]
+        if not unread:
+            return []
+        return [
+            f"The first model did not read the columns {listing(unread)}, so this model ignores them too. "
+            f"To learn from one, give its role, as in {keyword('roles', {unread[0]: 'category'})}."
+        ]
+
+    def _notes_on_missing_rows(self, batch: Batch) -> list[str]:
+        columns = columns_for_old_model(self.old, batch)
+        if not self._schema.fingerprints or len(columns) < len(self._schema.inputs):
+            return []
+        hashes = row_hashes({name: batch.values[own] for name, own in columns.items()})
+        share = self._schema.fingerprints.missing_share(hashes)
+        if share < _MANY_MISSING_ROWS:
+            return []
+        amount = "All" if share == 1 else f"At least {int(100 * share)}%"
+        return [
+            f"{amount} of the rows that the old model learnt from are missing here, or have changed. "
+            "The new model learns only from the tables that you give now. To keep those rows, give the old tables too."
+        ]
+
     def price_columns(self) -> PriceColumns | None:
         return PriceColumns.for_training(resolve_prices(self._saved, self._given))
 
@@ -116,6 +149,14 @@ class Update:
                 "file with inherit = false."
             ) from None
         return resolve_settings(saved, given, renamer.rules(rules))
+
+
+def columns_for_old_model(old: Pipeline, batch: Batch) -> dict[str, str]:
+    """The batch's name for each column that the old model needs, if it has that column in the same role."""
+    assert old.schema is not None
+    index = NameIndex(list(batch.values))
+    found = {name: index.names[place] for name in old.schema.inputs if (place := index.get(name)) is not None}
+    return {name: own for name, own in found.items() if batch.table.roles[own] == old.schema.inputs[name].role}
 
 
 def with_updated_settings(estimator: Estimator, batch: Batch, old_labels: list[str], update: Update | None) -> Batch:

@@ -50,6 +50,10 @@ class NamesModel(DistributionModel, kind="models.names"):
         even_chance = max(_otsu_threshold(scores), floor) + _EVEN_CHANCE_ABOVE_THE_CUT
         return cls(X.shape[1], n_labels, starts, _SLOPE / spread, -_SLOPE * round(float(even_chance), 2))
 
+    @property
+    def labels_without_rows(self) -> Array:
+        return np.arange(self.n_labels)
+
     def log_odds(self, X: Matrix) -> Array:
         by_column = [as_dense(X[:, start : start + self.n_labels]) for start in self.starts]
         return self.slope * np.array(by_column, np.float64).mean(axis=0) + self.bias
