@@ -90,6 +90,9 @@ def test_a_check_fails_for_a_missed_target_and_is_refused_with_nothing_to_check(
     pd.read_csv("new.csv").assign(tags="billing").to_csv("shifted.csv", index=False)
     run("evaluate m.lcm shifted.csv")
     assert "min_recall = 0.5 for billing is missed" in run("evaluate m.lcm shifted.csv --check", 1).stderr
+    rows = pd.read_csv("new.csv")
+    rows[~rows["tags"].fillna("").str.contains("billing")].to_csv("no-billing.csv", index=False)
+    assert "Nothing was checked" in run("evaluate m.lcm no-billing.csv --check", 1).stderr
     assert "nothing to check" in run("evaluate model.lcm new.csv --check", 2).stderr
 
 

@@ -18,7 +18,7 @@ def require_something_to_check(settings: Cost, has_old_model: bool) -> None:
 
 
 def failures(summary: dict[str, Any]) -> list[str]:
-    """A sentence for each target that is missed, and one if the model is clearly worse than the old one."""
+    """A sentence for each target that is missed, for a model that is clearly worse, or if nothing was checked."""
     found = []
     for line in summary.get("targets", ()):
         target = Target(line["target"], line["level"], line["label"])
@@ -27,6 +27,8 @@ def failures(summary: dict[str, Any]) -> list[str]:
         elif not line["met"]:
             found.append(f"The target {target} is missed: these rows reach {line['reached']:.4g}.")
     against = summary.get("against")
+    if not against and all(line["met"] is None for line in summary.get("targets", ())):
+        found.append("Nothing was checked, because no target applies to any of these rows. Evaluate on more rows.")
     if against and against["gain"] < 0:
         costs = f"it costs {summary['cost']:.4g}, and the old one costs {against['cost']:.4g}"
         if against["interval"] is None:
