@@ -79,9 +79,12 @@ def _parse(graph: Any, text: str, syntax: str, source: str) -> Any:
 def _unusable(graph: Any, nodes: set[str], links: set[tuple[str, str]]) -> frozenset[str]:
     """If a file says which nodes are concepts, the others that have a name are its properties, groups or authors."""
     from rdflib import OWL, RDF, RDFS, SKOS
+    from rdflib.paths import MulPath
+
+    is_a = RDF.type / MulPath(RDFS.subClassOf, "*")
 
     def instances(*kinds: Any) -> set[str]:
-        return {_uri(node) for kind in kinds for node in graph.subjects(RDF.type / (RDFS.subClassOf * "*"), kind)}
+        return {_uri(node) for kind in kinds for node in graph.subjects(is_a, kind)}
 
     unusable = instances(SKOS.ConceptScheme, SKOS.Collection, SKOS.OrderedCollection)
     if declared := instances(SKOS.Concept):
