@@ -71,6 +71,7 @@ bench: $(VENV)/bench
 	$(BIN)/python -m benchmarks.many_labels
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.size
+	$(BIN)/python -m benchmarks.forest_search
 	$(BIN)/python -m benchmarks.first_run
 	$(BIN)/python -m benchmarks.serving
 

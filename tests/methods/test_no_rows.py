@@ -167,6 +167,47 @@ def test_the_forest_does_not_enclose_the_numbers_of_a_row_with_rare_labels(tmp_p
     assert np.linalg.norm((lows + highs) / 2 - row) > 0.3
 
 
+def confidence_of_the_forest(model, folder):
+    """A function that gives the weight of each label set in the leaves that some points reach."""
+    found = stored(model, folder)
+    (forest,) = of_kind(found, "learners.forest")
+    scaling = of_kind(found, "learners.scaling")[0]
+    return lambda points: forest.leaf_weights(scaling.points(points)).toarray()
+
+
+@pytest.mark.parametrize("keep_rows", [False, True])
+@pytest.mark.parametrize(
+    "model", [lc.AutoClassifier(), lc.PLST(learner="forest")], ids=lambda model: type(model).__name__
+)
+def test_a_climb_on_the_forest_finds_training_rows_only_if_they_are_kept(model, keep_rows, tmp_path):
+    X, Y = numbers(200, width=8)
+    confidence = confidence_of_the_forest(model.set_params(keep_rows=keep_rows, random_state=0).fit(X, Y), tmp_path)
+    rng = np.random.default_rng(1)
+    points = rng.standard_normal((60, 8))
+    best = confidence(points).max(axis=1)
+    for step in range(400):
+        moved = points + 0.5 * rng.standard_normal((60, 1)) * np.eye(8)[step % 8]
+        found = confidence(moved).max(axis=1)
+        points[found > best] = moved[found > best]
+        best = np.maximum(best, found)
+    share_near_a_row = np.mean(cdist(points, X).min(axis=1) / np.sqrt(8) < 0.2)
+    assert share_near_a_row > 0.2 if keep_rows else share_near_a_row < 0.05
+
+
+@pytest.mark.parametrize("keep_rows", [False, True])
+def test_a_climb_on_the_forest_spells_out_training_texts_only_if_they_are_kept(keep_rows, tmp_path):
+    X, Y = texts()
+    confidence = confidence_of_the_forest(lc.AutoClassifier(keep_rows=keep_rows, random_state=0).fit(X, Y), tmp_path)
+    each_word = np.eye(X.shape[1])
+    guesses = each_word[:32].copy()
+    for number, guess in enumerate(guesses):
+        for _ in range(20):
+            with_one_word_changed = np.abs(guess - each_word)
+            weights = confidence(sparse.csr_matrix(with_one_word_changed))
+            guess[:] = with_one_word_changed[weights[:, number % weights.shape[1]].argmax()]
+    assert (texts_read([sparse.csr_matrix(guesses)], X) > 0) == keep_rows
+
+
 def test_a_climb_on_the_boosted_trees_ends_no_nearer_to_training_rows_than_to_others(tmp_path):
     X, others = np.split(numbers(600, width=6)[0], 2)
     rng = np.random.default_rng(1)

@@ -11,10 +11,9 @@ X, WORDS = RNG.standard_normal((300, 12)), (RNG.random((300, 400)) < 0.1).astype
 PLANE = X @ RNG.standard_normal((12, 2))
 
 
-def blend(X, targets, cv_groups=None):
-    task = Task(
-        X, Labels.parse(np.zeros((len(X), 1))), np.ones(len(X)), lc.get_cost("f1"), None, 0, cv_groups=cv_groups
-    )
+def blend(X, targets, cv_groups=None, keep_rows=False):
+    labels = Labels.parse(np.zeros((len(X), 1)))
+    task = Task(X, labels, np.ones(len(X)), lc.get_cost("f1"), None, 0, cv_groups=cv_groups, keep_rows=keep_rows)
     return fit_nonlinear("blend", task, targets)
 
 
@@ -24,7 +23,7 @@ def errors(regressors, X, targets):
 
 @pytest.mark.parametrize(("targets", "worst"), [(np.sign(X[:, :1]), 1), (PLANE, 0)], ids=["step", "plane"])
 def test_the_regressor_that_does_worst_on_new_rows_has_a_small_weight(targets, worst):
-    fitted = blend(X[:200], targets[:200])
+    fitted = blend(X[:200], targets[:200], keep_rows=True)  # Only small leaves follow a step better than a kernel.
     assert np.argmax(errors(fitted.regressors, X[200:], targets[200:])) == worst
     assert fitted.weights[worst] < 0.2 * fitted.weights.sum()
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import labelcost as lc
-from labelcost.methods.base import estimator
+from labelcost.methods.base import base_learner
 from labelcost.methods.embedding import mds
 from tests.definitions import every_set
 from tests.synthetic import problem
@@ -88,12 +88,12 @@ def test_extra_candidates_allow_a_set_that_training_never_had():
 @pytest.mark.parametrize("learner", ["blend", "linear"])
 @pytest.mark.parametrize(("cost", "cheapest"), [("9*fn + fp", 1), ("fn + 9*fp", 0)])
 def test_a_doubtful_label_goes_to_its_cheap_side(monkeypatch, learner, cost, cheapest):
-    Y, choose_C, trials = every_set(2).repeat(15, axis=0), estimator.choose_C, []
+    Y, choose_C, trials = every_set(2).repeat(15, axis=0), base_learner.choose_C, []
 
     def spy(task, fit, *args):
         return choose_C(task, lambda train, C: trials.append(model := fit(train, C)) or model, *args)
 
-    monkeypatch.setattr(estimator, "choose_C", spy)
+    monkeypatch.setattr(base_learner, "choose_C", spy)
     model = lc.CLEMS(cost=cost, learner=learner, random_state=0).fit(np.zeros((60, 1)), Y)
     assert (model.predict([[0]]) == cheapest).all() and bool(trials) == (learner == "linear")
     for trial in trials:  # The models that chose C.

@@ -1,7 +1,7 @@
 """The rows that a forest is grown on, where the model must not hold the training rows.
 
 Each leaf is a box around its rows. Hundreds of trees put hundreds of boxes around one row, and what they have in common
-is almost a point. So the trees are shown only what a reader of the forest may learn.
+is almost a point. So the trees are shown only what a reader of the forest may learn, and no leaf is for one row alone.
 """
 
 from collections.abc import Callable
@@ -39,6 +39,12 @@ def blurred(points: Points, classes: Array, viewed: Points, find_clusters: Calla
     source = np.arange(len(points))
     source[rare] = len(points) + cluster_of
     return Points(dense, sparse.vstack([points.sparse, replacements.sparse], format="csr")[source])
+
+
+def fewest_rows_a_leaf(points: Points) -> int:
+    """Trees with leaves of one row are all certain at that row, so a search for high confidence would find it."""
+    n_dense, n_sparse = points.widths
+    return 1 if n_dense > _MANY_COLUMNS and not n_sparse else ROWS_A_CENTRE
 
 
 def in_rare_class(classes: Array) -> Array:

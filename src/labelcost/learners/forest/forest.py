@@ -137,6 +137,7 @@ def tree_grower(
     *,
     subsample: float = SUBSAMPLE,
     candidates_a_row: int = MOST_CANDIDATES,
+    min_samples_leaf: int = 1,
     seed: int,
     cv_groups: Array | None,
 ) -> Callable[[int], GrownTree]:
@@ -151,7 +152,8 @@ def tree_grower(
     n_groups = cv_groups.max() + 1
     row_fraction = min(subsample, _MOST_ROWS_A_TREE / n_rows)
     group_fraction = min(subsample, max(row_fraction, _FEW_GROUPS / n_groups))
-    min_samples_leaf = 1 if n_rows <= _ROWS_FOR_FULL_TREES else 3
+    if n_rows > _ROWS_FOR_FULL_TREES:
+        min_samples_leaf = max(min_samples_leaf, 3)
     n_candidates = _n_candidates(n_dense, points.sparse.nnz / n_rows)
 
     # Centred and scaled, the targets' sums keep their precision in float32.

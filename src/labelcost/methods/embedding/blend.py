@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 from labelcost.core.arrays import Array
 from labelcost.core.progress import track
 from labelcost.learners.centres import find_clusters
-from labelcost.learners.forest.blurring import blurred
+from labelcost.learners.forest.blurring import blurred, fewest_rows_a_leaf
 from labelcost.learners.forest.forest import GrownTree, assemble_forest, tree_grower
 from labelcost.learners.interfaces import Scorer
 from labelcost.learners.kernel_ridge import fit_kernel_ridge
@@ -97,9 +97,9 @@ class _RegressorFitter:
         points = task.inputs.points
         if not task.keep_rows:
             points = blurred(points, target_index, self._points, lambda: self._clusters)
-        grow = tree_grower(
-            points, target_index, distinct_targets, task.weights, seed=task.seed, cv_groups=task.cv_groups
-        )
+        rows = (points, target_index, distinct_targets, task.weights)
+        min_samples_leaf = 1 if task.keep_rows else fewest_rows_a_leaf(points)
+        grow = tree_grower(*rows, min_samples_leaf=min_samples_leaf, seed=task.seed, cv_groups=task.cv_groups)
         return [partial(grow, number) for number in range(_N_TREES)]
 
     def forest(self, trees: list[GrownTree]) -> _FittedRegressor:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from labelcost.core.arrays import Array, Matrix
 from labelcost.core.progress import Advance
-from labelcost.learners.forest.blurring import blurred
+from labelcost.learners.forest.blurring import blurred, fewest_rows_a_leaf
 from labelcost.learners.forest.classes import Classes, find_classes, with_fewer_rare_classes
 from labelcost.learners.forest.forest import SUBSAMPLE, Forest, GrownTree, assemble_forest, tree_grower
 from labelcost.learners.points import SparseFactor
@@ -125,7 +125,14 @@ class ForestSpec(MemberSpec):
             points = blurred(points, classes.of_rows, training.views.viewed, clusters)
         rows = (points, classes.of_rows, classes.targets, task.weights)
         subsample = np.clip(_FEW_ROWS_A_TREE / task.n_rows, _SMALL_SUBSAMPLE, SUBSAMPLE) if self.is_small else SUBSAMPLE
-        grow = tree_grower(*rows, subsample=subsample, candidates_a_row=1, seed=task.seed, cv_groups=task.cv_groups)
+        grow = tree_grower(
+            *rows,
+            subsample=subsample,
+            candidates_a_row=1,
+            min_samples_leaf=1 if task.keep_rows else fewest_rows_a_leaf(points),
+            seed=task.seed,
+            cv_groups=task.cv_groups,
+        )
         n_trees = self.n_trees
         if training.is_mostly_sparse:
             n_trees = max(min(n_trees, _FEW_TREES), round(_FRACTION_OF_TREES_ON_WORDS * n_trees))
