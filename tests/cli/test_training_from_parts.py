@@ -1,6 +1,5 @@
 """Training from a folder of synthetic parts on a cluster, against training on one machine."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +11,13 @@ from labelcost.methods.label_tree import training as tree_training
 from labelcost.pipeline.pipeline import Pipeline
 from tests.catalogue import titles, word
 
-distributed = pytest.importorskip("distributed")
+pytest.importorskip("distributed")
 
-from labelcost.parallel import dask_client  # noqa: E402
-from labelcost.partitioned import nodes, sampling, shards, training  # noqa: E402
+from labelcost.parallel import dask_client
+from labelcost.partitioned import nodes, sampling, shards, training
+from tests.parallel.test_task_graph import local_cluster
 
 TRAIN = "train parts --labels tags --method plt --json"
-
-
-def local_cluster(n_workers):
-    """Its workers are threads of this process, and are reached on loopback."""
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    settings = {"processes": False, "protocol": "tcp://", "scheduler_kwargs": {"dashboard": False}, "memory_limit": 0}
-    return distributed.LocalCluster(n_workers=n_workers, threads_per_worker=1, **settings, **loopback)
 
 
 @pytest.fixture(scope="module")
@@ -197,18 +190,6 @@ def test_a_part_with_other_columns_is_refused_though_the_sample_has_none_of_its_
     write_parts(catalogue())
     Path("parts/late.csv").write_text("text,tags,extra\nsome words,s1,7\n")
     assert 'has no column "extra"' in train(status=2).stderr
-
-
-def test_a_result_that_dies_with_the_last_worker_is_waited_for_with_a_warning(monkeypatch):
-    monkeypatch.setattr(dask_client, "_SECONDS_BETWEEN_CHECKS", 0.1)
-    with local_cluster(1) as alone, dask_client.Connection(alone.scheduler_address) as connection:
-        future = connection.submit(abs, -3)
-        connection.wait([future])
-        alone.sync(alone.workers[0].close)
-        with warnings.catch_warnings(action="error"), pytest.raises(lc.LabelcostWarning, match="lost all its workers"):
-            connection.fetch(future)
-        alone.scale(2)
-        assert connection.fetch(future).result() == 3
 
 
 def test_data_that_is_too_large_for_one_message_is_refused(run, cluster, monkeypatch):

@@ -113,7 +113,7 @@ def test_a_cluster_limits_its_inner_threads_and_says_when_it_has_lost_all_its_wo
                 lc.compare(dataset(), with_faulty(tmp_path / "orders"), splits=1, scheduler=address)
 
 
-def test_a_worker_without_labelcost_and_a_lost_scheduler_are_said_so(tmp_path, monkeypatch):
+def test_a_worker_without_labelcost_is_said_so(tmp_path):
     distributed = pytest.importorskip("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     bare = "import sys; sys.modules['labelcost'] = None; from distributed.cli.dask_worker import main; main()"
@@ -126,13 +126,6 @@ def test_a_worker_without_labelcost_and_a_lost_scheduler_are_said_so(tmp_path, m
             wait_for(lambda: cluster.scheduler.workers)
             with pytest.raises(lc.InputError, match=r"cannot take the data.*on every machine"):
                 lc.compare(dataset(), "br(C=1)", splits=1, scheduler=address)
-
-        def cut_off(*_, **__):
-            raise distributed.comm.CommClosedError("Stream is closed")
-
-        monkeypatch.setattr(distributed.Client, "register_plugin", cut_off)
-        with pytest.raises(ConnectionError, match="lost the Dask scheduler"):
-            lc.compare(dataset(), "br(C=1)", splits=1, scheduler=address)
 
 
 def test_unreachable_scheduler_is_said_so():

@@ -3,30 +3,25 @@
 import pickle
 import threading
 import uuid
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future as Outcome
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed import Client, Future, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
 import labelcost
 from labelcost.core.errors import InputError, warn
 from labelcost.core.keywords import keyword
-from labelcost.core.progress import Advance, no_progress
 from labelcost.parallel.executor import WorkerDied
 from labelcost.parallel.threads import one_blas_thread
 
 _SECONDS_BETWEEN_CHECKS = 2
-_JOBS_A_THREAD = 2  # One runs while the inputs of the next arrive.
-# An idle worker takes over the jobs of a busy one, and so gets copies of their inputs, until each worker holds all the
-# data. Dask's default configuration exempts jobs of this name. A job that was bound to one worker would die with it.
-_NEVER_STOLEN = "split-shuffle"
+_MOST_ATTEMPTS = 3
 _MOST_MESSAGE_BYTES = 2**32 - 2**20
 
 
@@ -44,12 +39,14 @@ class Connection:
             ) from error
         self._had_workers = bool(self._client.nthreads())
 
-    def __enter__(self) -> "Connection":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        is_connected = self._client.status == "running"
         self._client.close()
-        if isinstance(error, CommClosedError):
+        # Without its scheduler, a client fails in many ways, and none of its errors says why.
+        if isinstance(error, CommClosedError if is_connected else Exception):
             raise self._scheduler_lost() from error
 
     @contextmanager
@@ -67,65 +64,6 @@ class Connection:
         finally:
             with suppress(Exception):  # The cluster may be gone, and that error is the one to show.
                 self._client.unregister_worker_plugin(plugin_name)
-
-    def check_workers(self) -> None:
-        """Refuse workers that cannot import labelcost."""
-        with self.broadcast(None):
-            pass
-
-    def submit(self, function: Callable[..., Any], *arguments: Any, worker: int | None = None) -> Future:
-        """Run `function(*arguments)` on a worker. A future among the arguments, or in a list there, is its result.
-
-        If a worker dies, Dask makes its results again from those arguments, so the function must not change them.
-        Jobs with different numbers for their `worker` are spread over the workers in turn, and stay there.
-        """
-        key = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
-        preferred = None
-        if worker is not None and (addresses := sorted(self._client.nthreads())):
-            preferred = [addresses[worker % len(addresses)]]
-            key = f"{_NEVER_STOLEN}-{uuid.uuid4().hex}-{function.__name__}"
-        with warnings.catch_warnings():
-            # Dask advises scattering a large argument, but scattered data would die with its worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            future: Future = self._client.submit(
-                _call_with_version,
-                labelcost.__version__,
-                function,
-                *arguments,
-                key=key,
-                workers=preferred,
-                allow_other_workers=preferred is not None,
-            )
-        return future
-
-    def map(self, function: Callable[..., Any], spread: Sequence[Future], *arguments: Any) -> list[Future]:
-        """Submit `function(each, *arguments)` for results that are spread over the workers in turn, where each lies."""
-        return [self.submit(function, each, *arguments, worker=number) for number, each in enumerate(spread)]
-
-    def store(self, value: Any) -> Future:
-        """A value for many jobs. It is sent once, and the scheduler keeps it in case a worker dies."""
-        return self.submit(pickle.loads, pickle.dumps(value))
-
-    def reduce(self, combine: Callable[..., Any], futures: Sequence[Future], *arguments: Any) -> Future:
-        """Combine neighbours in pairs, and then those results in pairs, by `combine(first, second, *arguments)`."""
-        if len(futures) == 1:
-            return futures[0]
-        half = len(futures) // 2
-        halves = (self.reduce(combine, each, *arguments) for each in (futures[:half], futures[half:]))
-        return self.submit(combine, *halves, *arguments)
-
-    def wait(self, futures: Iterable[Future], advance: Advance = no_progress) -> None:
-        """Wait for these jobs, and raise the error of the first that fails. `advance` counts them."""
-        for future in self.as_completed(futures):
-            self._raise_any_error(future)
-            advance(1)
-
-    def result(self, future: Future) -> Any:
-        return self.results([future])[0]
-
-    def results(self, futures: Sequence[Future], advance: Advance = no_progress) -> list[Any]:
-        self.wait(futures, advance)
-        return [self.fetch(future).result() for future in futures]
 
     def fetch(self, future: Future) -> Outcome[Any]:
         """The result or the error of a job that has ended.
@@ -148,27 +86,6 @@ class Connection:
         self._next_to_end(fetched)
         return outcome
 
-    def run_in_turn(self, jobs: Iterable[Callable[[int], tuple[Future, float]]], advance: Advance) -> None:
-        """Start the jobs only as fast as the workers finish them, so that no worker holds the inputs of many.
-
-        A job is given the number of a `worker` that has room for it. It returns its last future and its amount of work.
-        """
-        jobs = iter(jobs)
-        ended: SimpleQueue[Future] = SimpleQueue()
-        running: dict[Future, tuple[int, float]] = {}
-        while True:
-            n_places = _JOBS_A_THREAD * max(1, sum(self._client.nthreads().values()))
-            free = sorted(set(range(n_places)) - {place for place, _ in running.values()})
-            for place, start in zip(free, jobs, strict=False):
-                future, work = start(place)
-                running[future] = place, work
-                future.add_done_callback(ended.put)
-            if not running:
-                return
-            future = self._next_to_end(ended)
-            self._raise_any_error(future)
-            advance(running.pop(future)[1])
-
     def as_completed(self, futures: Iterable[Future]) -> Iterator[Future]:
         """Yield the futures as they end. None is kept here after that, so the cluster may forget its result."""
         ended: SimpleQueue[Future] = SimpleQueue()
@@ -178,10 +95,6 @@ class Connection:
             n_left += 1
         for _ in range(n_left):
             yield self._next_to_end(ended)
-
-    def _raise_any_error(self, future: Future) -> None:
-        if future.status == "error":
-            self.fetch(future).result()
 
     def _next_to_end(self, ended: SimpleQueue[Future]) -> Future:
         """A scheduler with no workers waits for ever, so warn whenever that begins."""
@@ -203,16 +116,25 @@ class Connection:
             self._had_workers = True
             return future
 
-    def _register(self, plugin: "_SharedData", name: str) -> None:
-        try:
-            self._client.register_plugin(plugin, name=name)
-        except (OSError, MemoryError):
-            raise
-        except Exception as error:  # Dask passes on a worker's own error, at times as a bare Exception.
-            raise InputError(
-                f"a worker at {self._address} cannot take the data ({error}). Install labelcost "
-                f'{labelcost.__version__} with the "dask" extra on every machine.'
-            ) from error
+    def _register(self, plugin: WorkerPlugin | SchedulerPlugin, name: str) -> None:
+        for _ in range(_MOST_ATTEMPTS):
+            try:
+                self._client.register_plugin(plugin, name=name)
+                return
+            except OSError:  # Dask gives up if any one worker dies on the way.
+                continue
+            except MemoryError:
+                raise
+            except Exception as error:  # Dask passes on a machine's own error, at times as a bare Exception.
+                machine = "a worker" if isinstance(plugin, WorkerPlugin) else "the scheduler"
+                raise InputError(
+                    f"{machine} at {self._address} cannot take the data ({error}). Install labelcost "
+                    f'{labelcost.__version__} with the "dask" extra on every machine.'
+                ) from error
+        raise WorkerDied(
+            f"the data was sent to the workers at {self._address} {_MOST_ATTEMPTS} times, and each time a worker died "
+            "or could not be reached. Check that the workers have enough memory."
+        )
 
     def _scheduler_lost(self) -> ConnectionError:
         return ConnectionError(f"lost the Dask scheduler at {self._address}.")
@@ -246,10 +168,10 @@ class _SharedData(WorkerPlugin):
 
 def _call_on_worker(plugin_name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     plugin: Any = get_worker().plugins[plugin_name]
-    return _call_with_version(plugin.version, function, plugin.data, *arguments)
+    return call_with_version(plugin.version, function, plugin.data, *arguments)
 
 
-def _call_with_version(version: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def call_with_version(version: str, function: Callable[..., Any], *arguments: Any) -> Any:
     if version != labelcost.__version__:
         raise InputError(f"a worker has labelcost {labelcost.__version__}, and needs {version} for the same answers.")
     # Dask's own threads fill the cores. OpenMP's limit is this thread's alone.

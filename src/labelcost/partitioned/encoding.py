@@ -14,14 +14,14 @@ from labelcost.features.fingerprints import MOST_KEPT, Fingerprints, row_hashes
 from labelcost.features.ngram_counts import TextCounts
 from labelcost.features.schema import Schema
 from labelcost.features.text import Text
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.partitioned.reading import PartRows, ReadFolder, under_names
 from labelcost.partitioned.sampling import N_HASHES
 from labelcost.partitioned.shards import Rows
 from labelcost.pipeline.familiarity import fit_familiarity
 
 
-def with_features(cluster: Connection, folder: ReadFolder) -> Batch:
+def with_features(cluster: TaskGraph, folder: ReadFolder) -> Batch:
     """The sample with its features. Vocabularies are those of all the rows, and the other encoders the sample's."""
     sample = folder.sample
     table = sample.table
@@ -62,7 +62,7 @@ def _fit_text(counts: TextCounts, name: str, most: int) -> Text:
     return Text.from_counts(name, counts, most).without_common_characters(counts.n_rows)
 
 
-def _fingerprints(cluster: Connection, parts: Sequence[Future], n_rows: int) -> Fingerprints:
+def _fingerprints(cluster: TaskGraph, parts: Sequence[Future], n_rows: int) -> Fingerprints:
     limit = min(N_HASHES, 2 * MOST_KEPT * N_HASHES // n_rows)
     hashes = cluster.results([cluster.submit(_low_hashes, part, limit) for part in parts])
     return Fingerprints.of_hashes(np.concatenate(hashes), limit)

@@ -12,7 +12,7 @@ from labelcost.features.table_info import TableInfo
 from labelcost.learners.scaling import features_of_kind
 from labelcost.metadata import FOR_RERANKER, character_features
 from labelcost.methods.base.merging import MOST_VALUES_WITH_CHARACTERS
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.parallel.threads import row_chunks
 from labelcost.partitioned.refusals import needs_one_machine
 from labelcost.partitioned.shards import Rows, Totals
@@ -22,7 +22,7 @@ _MOST_HELD_OUT_SHARE = 0.8
 _DISTANCES_AT_ONCE = 2**20
 
 
-def choose_held_out(cluster: Connection, shards: Sequence[Future], n_rows: int) -> Rows:
+def choose_held_out(cluster: TaskGraph, shards: Sequence[Future], n_rows: int) -> Rows:
     """The first rows by their ranks. Those of one group have one rank, so only the last group may be incomplete."""
     firsts = cluster.map(_first_rows, shards, n_rows)
     held: Rows = cluster.result(cluster.reduce(_first_of_both, firsts, n_rows))
@@ -47,7 +47,7 @@ def refuse_holding_out_most(totals: Totals, table: TableInfo) -> None:
 
 
 def refuse_near_copies(
-    cluster: Connection, shards: Sequence[Future], held: Rows, totals: Totals, table: TableInfo
+    cluster: TaskGraph, shards: Sequence[Future], held: Rows, totals: Totals, table: TableInfo
 ) -> None:
     """This is the test that one machine makes. Copies within one group do no harm, since it is held out as a whole."""
     assert table.schema is not None

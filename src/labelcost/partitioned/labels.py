@@ -15,7 +15,7 @@ from labelcost.metadata import Block
 from labelcost.methods.label_tree.layout import label_sums, vectors_from_sums
 from labelcost.methods.label_tree.reranking.statistics import LabelSummaries
 from labelcost.methods.label_tree.reranking.views import Views
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.partitioned.nodes import runs_of_at_most
 from labelcost.partitioned.shards import Rows, Totals, block_values
 
@@ -23,7 +23,7 @@ _SHARE_OF_A_BLOCK = 1 / 2  # The sums of the rows take several times the memory 
 
 
 def summarise_labels(
-    cluster: Connection, shards: Sequence[Future], totals: Totals, blocks: Sequence[Block], views: Views | None
+    cluster: TaskGraph, shards: Sequence[Future], totals: Totals, blocks: Sequence[Block], views: Views | None
 ) -> tuple[Future, list[LabelSummaries]]:
     """The labels' vectors, on the cluster. With `views`, also their summaries without the held-out rows and with them.
 

@@ -26,7 +26,7 @@ from labelcost.methods.label_tree.nodes import (
     child_targets,
     row_C,
 )
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.partitioned.shards import Rows
 
 # The weights of some batches of children, by the first child of each.
@@ -71,7 +71,7 @@ class TreeJobs:
     A block of rows has about `block_values` at most. `stored_plan` is the `plan` on the cluster.
     """
 
-    cluster: Connection
+    cluster: TaskGraph
     shards: Sequence[Future]
     plan: TreePlan
     stored_plan: Future

@@ -25,7 +25,7 @@ from labelcost.io.label_tables import GivenNames, read_parents
 from labelcost.labels.labels import Labels
 from labelcost.labels.names import natural_key
 from labelcost.labels.sets import as_sparse, sets_at
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.partitioned.refusals import needs_one_machine
 from labelcost.partitioned.sampling import OpenFolder, Reading, WrittenPart, read_sample, value_hashes
 
@@ -74,7 +74,7 @@ class ReadFolder:
     sizes: list[int]
 
 
-def read_folder(cluster: Connection, folder: OpenFolder, given_names: GivenNames) -> ReadFolder:
+def read_folder(cluster: TaskGraph, folder: OpenFolder, given_names: GivenNames) -> ReadFolder:
     parents = read_parents(folder.reading.options.hierarchy)
     sample = _settled_sample(*read_sample(cluster, folder))
     table = sample.table

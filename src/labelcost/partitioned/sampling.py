@@ -22,7 +22,7 @@ from labelcost.io.options import ReadOptions
 from labelcost.io.parts import named_like, open_parts, parts_of_one_table
 from labelcost.io.sources import source_format
 from labelcost.io.table import Chunk, Table, concatenate_chunks
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 
 SAMPLE_ROWS = 20_000
 N_HASHES = 2**32
@@ -76,7 +76,7 @@ class OpenFolder:
 
 
 def open_folder(
-    cluster: Connection, name: str, spec: LabelSpec, options: ReadOptions, uses: ColumnUses, listed_names: list[str]
+    cluster: TaskGraph, name: str, spec: LabelSpec, options: ReadOptions, uses: ColumnUses, listed_names: list[str]
 ) -> OpenFolder:
     paths, _ = parts_of_one_table(name)
     reading = Reading(spec, options, uses, listed_names, source_format(paths[0]))
@@ -91,7 +91,7 @@ def open_folder(
     return OpenFolder(name, reading, paths, parts, sizes)
 
 
-def read_sample(cluster: Connection, folder: OpenFolder) -> tuple[TableRows, int]:
+def read_sample(cluster: TaskGraph, folder: OpenFolder) -> tuple[TableRows, int]:
     """A sample in the table's order, and how many rows it had as it was written.
 
     Rows that share an id or a text may lie in different parts, and a random sample would seldom hold two of them. So a
@@ -111,7 +111,7 @@ def value_hashes(cells: Sequence[str]) -> Array:
     return np.where(np.fromiter(map(bool, values), bool, len(values)), row_hashes({"": values}), np.uint32(0))
 
 
-def _read_sample_by(cluster: Connection, folder: OpenFolder, keys: list[str | None]) -> tuple[TableRows, int]:
+def _read_sample_by(cluster: TaskGraph, folder: OpenFolder, keys: list[str | None]) -> tuple[TableRows, int]:
     share = SAMPLE_ROWS / len(keys) / folder.n_rows
     samples = cluster.results([cluster.submit(_sample_part, part, keys, share) for part in folder.parts])
     by_path = dict(zip(folder.paths, samples, strict=True))

@@ -32,7 +32,7 @@ from labelcost.methods.label_tree.reranking.training import can_rerank
 from labelcost.methods.label_tree.reranking.views import Views
 from labelcost.methods.label_tree.training import HARDLY_EVER, HeldOutSearch, LabelTotals, n_rows_to_hold_out
 from labelcost.methods.label_tree.weighting import Weighting, fit_weighting
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.parallel.threads import one_blas_thread
 from labelcost.partitioned import sampling
 from labelcost.partitioned.encoding import encode_parts, with_features
@@ -74,14 +74,13 @@ def train_from_parts(
 
     A small table, and one that is not for label trees, is read by this machine, and the cluster only runs its jobs.
     """
-    with Connection(address) as cluster, one_blas_thread():
-        cluster.check_workers()
+    with TaskGraph(address) as cluster, one_blas_thread():
         if read := _read(cluster, folder, estimator, options):
             return _train(cluster, read, estimator, options, listener)
     return train(folder, estimator, options, listener)
 
 
-def _read(cluster: Connection, name: str, estimator: Estimator, options: TrainOptions) -> ReadFolder | None:
+def _read(cluster: TaskGraph, name: str, estimator: Estimator, options: TrainOptions) -> ReadFolder | None:
     given_names = read_label_names(options.reading.label_names)
     uses = ColumnUses(options.group, None, options.weight)
     spec = listed_spec(options.labels)
@@ -100,7 +99,7 @@ def _read(cluster: Connection, name: str, estimator: Estimator, options: TrainOp
 
 
 def _train(
-    cluster: Connection, folder: ReadFolder, estimator: Estimator, options: TrainOptions, listener: TrainListener
+    cluster: TaskGraph, folder: ReadFolder, estimator: Estimator, options: TrainOptions, listener: TrainListener
 ) -> Trained:
     date = today()
     settings = estimator.label_tree_settings()
@@ -155,7 +154,7 @@ def _checked_settings(estimator: Estimator, sample: Batch) -> tuple[Cost, Rules 
     return cost, rules
 
 
-def _make_shards(cluster: Connection, folder: ReadFolder, sample: Batch) -> list[Future]:
+def _make_shards(cluster: TaskGraph, folder: ReadFolder, sample: Batch) -> list[Future]:
     """This lets go of the folder's parts."""
     values_a_row = sample.X.size / len(sample)  # Of a sparse matrix, only the stored values count.
     n_shards = max(1, math.ceil(math.sqrt(values_a_row * sample.n_table_rows / _VALUES_FOR_A_PAIR_OF_SHARDS)))
@@ -177,7 +176,7 @@ def _deal_parts(parts: Sequence[PartRows], schema: Schema, n_shards: int) -> lis
     return [Rows.gather(pieces) for pieces in zip(*dealt, strict=True)]
 
 
-def _totals(cluster: Connection, shards: Sequence[Future]) -> Totals:
+def _totals(cluster: TaskGraph, shards: Sequence[Future]) -> Totals:
     totals: Totals = cluster.result(cluster.reduce(Totals.plus, cluster.map(Totals.of, shards)))
     return totals
 

@@ -19,7 +19,7 @@ from labelcost.methods.label_tree.growing import assemble
 from labelcost.methods.label_tree.layout import TreeShape, TreeVariant
 from labelcost.methods.label_tree.training import n_passes_for
 from labelcost.methods.label_tree.tree import FittedTree
-from labelcost.parallel.dask_client import Connection
+from labelcost.parallel.task_graph import TaskGraph
 from labelcost.partitioned.nodes import NodeJob, TreeJobs, TreePlan, Weights, node_sizes
 from labelcost.partitioned.shards import Totals, block_values
 from labelcost.store.deferred import DeferredMatrix, EncodedArray, encoded_matrix
@@ -54,7 +54,7 @@ class _TreeWeights(NamedTuple):
 class Forest:
     """Grows trees on the weighted `shards`. `totals` are of those, and `kinds` are their `Weighting`'s."""
 
-    cluster: Connection
+    cluster: TaskGraph
     shards: Sequence[Future]
     totals: Totals
     kinds: Array
