@@ -1,6 +1,7 @@
 """What the trees are shown in place of the training rows."""
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from labelcost.learners.centres import block_means, centres
@@ -44,6 +45,14 @@ def test_a_row_of_a_rare_class_becomes_its_own_or_the_nearest_centre(monkeypatch
     np.testing.assert_allclose(shown.sparse.toarray(), words, rtol=1e-6)
     np.testing.assert_allclose(shown.dense, dense, rtol=1e-6)
     np.testing.assert_array_equal(rows.dense, points().dense)
+
+
+@pytest.mark.parametrize(("n_dense", "n_words", "fewest"), [(128, 0, 5), (129, 0, 1), (129, 4, 1), (129, 5, 5)])
+def test_leaves_are_small_only_among_many_numbers_and_without_any_text(n_dense, n_words, fewest):
+    words = np.zeros((10, 20), np.float32)
+    words[3, :n_words] = 1
+    rows = Points(np.ones((10, n_dense), np.float32), sparse.csr_matrix(words))
+    assert blurring.fewest_rows_a_leaf(rows) == fewest
 
 
 def test_every_value_becomes_the_mean_of_its_own_block():

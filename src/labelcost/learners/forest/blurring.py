@@ -15,6 +15,7 @@ from labelcost.learners.points import Points
 from labelcost.parallel.threads import row_chunks
 
 _MANY_COLUMNS = 128  # Among more dense columns, a row's boxes have too few sides in each to locate it.
+_FEW_CATEGORIES = 4  # A row with more sparse features than these may be a text, which a search could spell out.
 _RARE = 2  # A class is rare with so few rows. The boxes of more rows are mixed, and have nothing in common.
 _FEWEST_SHARING = 2  # These centres are not stored, so they can keep more features than landmarks do.
 _ROWS_AT_ONCE = 2048
@@ -43,8 +44,9 @@ def blurred(points: Points, classes: Array, viewed: Points, find_clusters: Calla
 
 def fewest_rows_a_leaf(points: Points) -> int:
     """Trees with leaves of one row are all certain at that row, so a search for high confidence would find it."""
-    n_dense, n_sparse = points.widths
-    return 1 if n_dense > _MANY_COLUMNS and not n_sparse else ROWS_A_CENTRE
+    is_wide = points.widths[0] > _MANY_COLUMNS
+    has_texts = points.sparse.getnnz(axis=1).max() > _FEW_CATEGORIES
+    return 1 if is_wide and not has_texts else ROWS_A_CENTRE
 
 
 def in_rare_class(classes: Array) -> Array:
