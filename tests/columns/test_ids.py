@@ -32,6 +32,8 @@ def same_partition(first, second):
         ("customerId", "c{}".format),
         ("userid", int),
         ("MRN", lambda i: 1000 + 7 * i),
+        ("ISBN", lambda i: 9780000000000 + 7919 * i * i % 10**9),
+        ("ISBN-13", lambda i: 9780000000000 + 7919 * i * i % 10**9),
         ("account_no", int),
         ("Customer Name", "Firm {}".format),
         ("patient", int),

@@ -21,6 +21,7 @@ _ENTITY = (
 )
 _ID_NAME = re.compile(
     r"(?!(?:has|is|with|valid) )(?:.* )?(?:id|uuid|guid|uid|identifier|mrn|ssn|iban|imei|npi|user ?name)"
+    r"|isbn(?: ?1[03])?"
     r"|id (?!type$|kind$|status$).+|(?:input|task) hash"
     rf"|(?:.* )?(?:{_ENTITY}) ?(?:id|no|nr|nbr|number|ref|reference|key|hash|#)"
     rf"|(?:.* )?(?:{_PERSON}) ?(?:code|name|num)|(?:account|acct|subject|ticket|invoice|serial) ?num"
