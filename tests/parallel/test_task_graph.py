@@ -1,5 +1,6 @@
 """What training from parts relies on in Dask: where jobs run, and what happens when a machine is lost."""
 
+import logging
 import time
 import warnings
 
@@ -95,3 +96,13 @@ def test_a_lost_scheduler_is_said_so(step, is_noticed, monkeypatch):
         elif step != "wait":
             future = graph.submit(abs, future, worker=0 if step == "place" else None)
         graph.wait([future])
+
+
+def test_leaving_while_dask_reconnects_logs_no_traceback(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
+    with dask.config.set({"distributed.comm.timeouts.connect": "1s"}), local_cluster(0) as cluster:
+        with TaskGraph(cluster.scheduler_address) as graph:
+            cluster.scheduler.stop()
+            cluster.loop.add_callback(cluster.scheduler.client_comms[graph._client.id].abort)
+            wait_for(lambda: graph._client.status != "running")
+        assert not [record for record in caplog.records if record.exc_info]

@@ -1,5 +1,6 @@
 """A connection to a Dask scheduler, and what its workers run. Importing this needs the "dask" extra."""
 
+import logging
 import pickle
 import threading
 import uuid
@@ -44,7 +45,13 @@ class Connection:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         is_connected = self._client.status == "running"
-        self._client.close()
+        log = logging.getLogger("distributed.client")
+        was_disabled = log.disabled
+        log.disabled = was_disabled or not is_connected  # Dask logs a traceback if it is closed while it reconnects.
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
         # Without its scheduler, a client fails in many ways, and none of its errors says why.
         if isinstance(error, CommClosedError if is_connected else Exception):
             raise self._scheduler_lost() from error
