@@ -1,4 +1,5 @@
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,22 @@ def test_compare_prints_stores_and_shows_again(run):
     again = run(f"{command} --json")
     assert "8 finished before" in again.stderr and len(again.json["means"]) == 4
     assert run("inspect out").stdout == first.stdout
+
+
+def test_a_metric_is_shown_alike_in_any_letter_case(run):
+    command = "evaluate model.lcm new.csv --cost "
+    assert run(command + "F1").stdout.lower() == run(command + "f1").stdout.lower()
+    assert "1 - fbeta(2)" in run(command + "fbeta(2)").stdout
+
+
+def test_compare_does_not_pass_on_joblibs_warning_of_a_replaced_process(run, monkeypatch):
+    def compare(*_, **__):
+        warnings.warn("A worker stopped while some jobs were given to the executor. This can be", stacklevel=1)
+        warnings.warn("Another matter", stacklevel=1)
+        raise lc.InputError("done")
+
+    monkeypatch.setattr("labelcost.experiments.runner.compare", compare)
+    assert run("compare tickets.csv --methods br", 2).stderr == "Warning: Another matter\nError: done\n"
 
 
 def test_compare_exits_1_when_a_run_fails(run):

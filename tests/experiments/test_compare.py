@@ -238,6 +238,7 @@ def test_someone_elses_folder_is_refused(tmp_path):
         ({"params": {"n_rounds": 2}}, "none of"),
         ({"sweep": {"C": []}}, "list of values"),
         ({"costs": ["f1", lc.Prices(labels={"z": {"miss": 2}})]}, 'unknown label "z"'),
+        ({"costs": {"F1": "f1 + 5*hamming"}}, "Give it another name"),
         ({"protocol": "60/40"}, "50/50"),
         ({"splits": 0}, "at least 1"),
         ({"data": dataset(n_rows=5)}, "5 rows"),

@@ -41,6 +41,20 @@ def test_a_score_is_one_minus_the_cost_and_a_lone_figure_is_neither_best_nor_ran
     assert table.best == {(0, 2)}
 
 
+@pytest.mark.parametrize(
+    ("cost", "title", "cell"),
+    [
+        ("F1", "F1 score (higher is better)", "0.8000"),
+        ("fbeta(2)", "fbeta(2) score (higher is better)", "0.8000"),
+        ("fbeta(2) + abs(fp)", "fbeta(2) + abs(fp) (lower is better)", "0.2000"),
+        ("f1 + hamming", "f1 + hamming (lower is better)", "0.2000"),
+    ],
+)
+def test_a_cost_is_never_shown_under_the_name_of_its_score(cost, title, cell):
+    table = Comparison(runs(cost, 1, "p", 0.2), "50/50", 1, None).tables()[0]
+    assert (table.title, table.rows) == (title, [["d", cell]])
+
+
 def test_costs_that_differ_by_rounding_share_the_first_place(tables):
     table = tables[1]
     assert table.title == "hamming (lower is better)"

@@ -123,6 +123,8 @@ def _plain_warnings() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", LabelcostWarning)
+        # joblib says this when it replaces a process whose memory has grown. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
         warnings.showwarning = show  # type: ignore[assignment]
         yield
 

@@ -47,8 +47,8 @@ def predict(
 ) -> None:
     """Predict the cheapest label set for each row of DATA.
 
-    DATA may be a folder of Parquet or CSV files. The answers then go into the folder that -o names, and a second run
-    skips the files that are finished.
+    DATA may be a folder of Parquet, CSV, TSV or JSON Lines files. The answers then go into the folder that -o names,
+    and a second run skips the files that are finished.
 
     If DATA is -, rows of CSV or JSON Lines are read from standard input, and each is answered as it arrives.
     """

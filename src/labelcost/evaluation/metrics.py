@@ -1,5 +1,6 @@
 """The usual metrics of multi-label predictions: of the sets, of each label, and of each row's likeliest labels."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -137,12 +138,17 @@ def meaningful_titles(n_labels: int) -> dict[str, str]:
 
 def is_like_money(cost_name: str) -> bool:
     """Whether a cost is the user's own, so that its total and its savings mean something. A usual metric is not."""
-    return cost_name not in TITLES and not cost_name.startswith("fbeta")
+    return cost_name.lower() not in TITLES and not cost_name.lower().startswith("fbeta")
+
+
+def is_named_like_a_score(cost_name: str) -> bool:
+    """Whether a cost is one minus the score of the same name. As in every formula, letter case does not matter."""
+    return re.fullmatch(rf"{'|'.join(SCORES)}|fbeta\([^()]*\)", cost_name, re.IGNORECASE) is not None
 
 
 def cost_title(name: str) -> str:
     """The title of a cost. One that is called f1 would otherwise be taken for the score."""
-    return f"1 - {name}" if name in SCORES else name
+    return f"1 - {name}" if is_named_like_a_score(name) else name
 
 
 def _outcomes(Y: Matrix, predicted: Matrix) -> tuple[Matrix, Matrix, Matrix]:

@@ -101,7 +101,7 @@ class MeanCost:
             sizes,
             cost.scored_rows(truth) * (1.0 if weights is None else weights),
             np.arange(n_rows) if groups is None else groups,
-            highest=1.0 if str(cost) in _COSTS_UP_TO_ONE and savings is None else np.inf,
+            highest=1.0 if str(cost).lower() in _COSTS_UP_TO_ONE and savings is None else np.inf,
             has_fixed_prices=not cost.varies_by_row,
         )
 

@@ -56,7 +56,9 @@ def check_parameter(parameter: str, specs: dict[str, MethodSpec]) -> None:
     """Refuse a parameter that none of the methods has."""
     known = sorted({name for spec in specs.values() for name in spec.parameter_names()})
     if parameter not in known:
-        raise InputError(f'none of {listing(specs)} has a parameter "{parameter}".{suggestion(parameter, known)}')
+        raise InputError(
+            f'none of the methods ({listing(specs)}) has a parameter "{parameter}".{suggestion(parameter, known)}'
+        )
 
 
 def _parse_spec(given: Any, tune: bool) -> MethodSpec:

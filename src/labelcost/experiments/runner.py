@@ -10,7 +10,8 @@ from typing import Any
 from labelcost.core.errors import InputError, listing, warn
 from labelcost.core.keywords import keyword
 from labelcost.core.progress import track
-from labelcost.costs import CostLike, get_cost
+from labelcost.costs import AveragedF1, Cost, CostLike, FormulaCost, get_cost
+from labelcost.evaluation.metrics import is_named_like_a_score
 from labelcost.experiments.exports import check_exports, export
 from labelcost.experiments.folder import STALE, ResultsFolder, assemble
 from labelcost.experiments.job import Job, Outcomes
@@ -121,6 +122,7 @@ def compare(
     method_specs = read_method_specs(methods, params or {}, tune)
     given_costs = _name_costs(costs)
     named_costs = {name: get_cost(given) for name, given in given_costs.items()}
+    _refuse_misleading_names(named_costs)
     named_data = name_data_sets(data)
     label_files = (labels, reading.get("label_names"), reading.get("hierarchy"))
     inputs = InputFiles.of(*named_data.values(), *given_costs.values(), *label_files)
@@ -184,6 +186,17 @@ def _name_costs(costs: Any) -> dict[str, CostLike]:
             raise InputError(f'two costs are called "{name}". Give each once, or name them in a dict.')
         named[name] = given
     return named
+
+
+def _refuse_misleading_names(costs: dict[str, Cost]) -> None:
+    """The tables know a cost only by its name. A Python function may well compute what its name says."""
+    for name, cost in costs.items():
+        is_formula = isinstance(cost, FormulaCost | AveragedF1)
+        if is_formula and is_named_like_a_score(name) and str(cost).lower() != name.lower():
+            raise InputError(
+                f'the cost "{cost}" has the name "{name}", so the tables would show it as the {name} score. '
+                "Give it another name."
+            )
 
 
 def _warn_of_divided_groups(sources: dict[str, DataSource], protocol: str) -> None:

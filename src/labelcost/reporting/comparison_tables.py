@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 
-from labelcost.evaluation.metrics import SCORES
+from labelcost.evaluation.metrics import is_named_like_a_score
 from labelcost.evaluation.statistics import Record, grouped
 from labelcost.reporting.text_table import TextTable, figure
 
 
 def as_reported(cost_name: str, cost: float) -> float:
-    """A cost as the literature reports it, which for F1 and Jaccard is the score."""
-    return 1 - cost if cost_name in SCORES else cost
+    """A cost as the literature reports it, which for F-scores and Jaccard is the score."""
+    return 1 - cost if is_named_like_a_score(cost_name) else cost
 
 
 def criterion_title(cost_name: str) -> str:
-    return f"{cost_name} score (higher is better)" if cost_name in SCORES else f"{cost_name} (lower is better)"
+    if is_named_like_a_score(cost_name):
+        return f"{cost_name} score (higher is better)"
+    return f"{cost_name} (lower is better)"
 
 
 def all_tables(
