@@ -83,6 +83,13 @@ def test_a_check_fails_only_for_a_model_that_is_clearly_worse(run):
     assert (same["gain"], same["interval"], same["worse_labels"], same["changed_rows"]) == (0, [0, 0], [], [])
 
 
+def test_a_check_fails_on_rows_that_the_new_model_was_trained_on(run):
+    run(WEAK.replace("hamming", "costs.toml"))
+    failed = run("evaluate model.lcm tickets.csv --against weak.lcm --check --json", 1).json
+    assert failed["against"]["gain"] > 0
+    assert ["were in training" in failure for failure in failed["failures"]] == [True]
+
+
 def test_a_check_fails_for_a_missed_target_and_is_refused_with_nothing_to_check(run):
     Path("target.toml").write_text("cost = 'hamming'\n[labels.billing]\nmin_recall = 0.5\n")
     run(f"train tickets.csv {QUICK} --param C=1 --cost target.toml -o m.lcm")

@@ -29,7 +29,7 @@ from labelcost.evaluation.metrics import DEPTHS
 from labelcost.explain.format import Reason
 from labelcost.explain.reasons import explain, permutation_importance
 from labelcost.features.batches import Batch
-from labelcost.features.fingerprints import Fingerprints, row_hashes
+from labelcost.features.fingerprints import row_hashes
 from labelcost.features.new_rows import read_segments
 from labelcost.features.request import Request
 from labelcost.io.sources import source_name
@@ -105,7 +105,14 @@ def assess(
             samples.add(answered)
 
     is_labelled = table.is_labelled
-    cautions = _check_rows(source, measured, len(is_labelled), unseen, schema.fingerprints)
+    cautions = _check_rows(source, measured, len(is_labelled), unseen)
+    hashes = np.concatenate([each.hashes for each in measured])
+    training_share = schema.fingerprints.training_share(hashes) if schema.fingerprints else 0.0
+    if training_share:
+        cautions.append(
+            f"about {training_share:.0%} of these rows were in training, so the figures are too optimistic. "
+            "Evaluate on rows that the model has not seen."
+        )
     if late := _unused_late_labels(pipeline, measured):
         measured = [_with_unknown_labels(each, late) for each in measured]
         names = listing(pipeline.label_names[label] for label in late)
@@ -139,6 +146,7 @@ def assess(
         ),
         cautions=cautions,
         may_give_all=constants.may_give_all,
+        training_share=training_share,
     )
     if samples is None:
         return assessment
@@ -244,9 +252,7 @@ class _ReportSamples:
 # The batches together.
 
 
-def _check_rows(
-    source: str, measured: list[_Measured], n_rows: int, unseen: dict[str, int], fingerprints: Fingerprints | None
-) -> list[str]:
+def _check_rows(source: str, measured: list[_Measured], n_rows: int, unseen: dict[str, int]) -> list[str]:
     """Refuse a table with nothing to count. Return a caution for whatever distorts its figures."""
     if not measured:
         raise InputError(f"{source}: no row has known labels to evaluate on. To tag it, use labelcost predict.")
@@ -258,12 +264,6 @@ def _check_rows(
         cautions.append(f"{n_unlabelled:,} of {n_rows:,} rows have no known label and are left out.")
     if unseen:
         cautions.append(f"training never saw {listing(unseen)}. Wherever such a tag is true, it counts as missed.")
-    hashes = np.concatenate([each.hashes for each in measured])
-    if fingerprints and (share := fingerprints.training_share(hashes)):
-        cautions.append(
-            f"about {share:.0%} of these rows were in training, so the figures are too optimistic. "
-            "Evaluate on rows that the model has not seen."
-        )
     if measured[0].is_sure is not None:
         check_evaluated_rows(source, [each.labels for each in measured], vstack([each.is_sure for each in measured]))
     return cautions

@@ -84,6 +84,7 @@ class Assessment:
     explanations: Explanations | None = None
     cautions: Sequence[str] = ()
     may_give_all: bool = True  # Whether any caps allow every label in every row.
+    training_share: float = 0.0  # About what share of the rows the model has learnt from.
 
     def __len__(self) -> int:
         return len(self.truth)

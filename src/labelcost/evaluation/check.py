@@ -17,9 +17,14 @@ def require_something_to_check(settings: Cost, has_old_model: bool) -> None:
         )
 
 
-def failures(summary: dict[str, Any]) -> list[str]:
-    """A sentence for each target that is missed, for a model that is clearly worse, or if nothing was checked."""
+def failures(summary: dict[str, Any], training_share: float) -> list[str]:
+    """A sentence for each missed target, for a model that is clearly worse, or for rows that cannot show either."""
     found = []
+    if training_share:
+        found.append(
+            f"About {training_share:.0%} of these rows were in training, so they cannot show that the model is good "
+            "enough. Check it on rows that it has not seen."
+        )
     for line in summary.get("targets", ()):
         target = Target(line["target"], line["level"], line["label"])
         if line["met"] is None:

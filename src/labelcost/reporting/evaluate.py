@@ -58,7 +58,7 @@ def evaluate(pipeline: Pipeline, request: Request, options: EvaluateOptions) -> 
         assessment = paired.new
     summary = assessment.summary | ({"against": paired.summary} if paired else {})
     if options.check:
-        summary["failures"] = failures(summary)
+        summary["failures"] = failures(summary, assessment.training_share)
     if options.report is not None:
         names = ReportNames(options.model_name, Path(source_name(request.source)).name, options.old_name)
         card = model_card(pipeline, settings, assessment)
