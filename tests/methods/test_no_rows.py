@@ -175,23 +175,31 @@ def confidence_of_the_forest(model, folder):
     return lambda points: forest.leaf_weights(scaling.points(points)).toarray()
 
 
-@pytest.mark.parametrize("keep_rows", [False, True])
+@pytest.mark.parametrize(("keep_rows", "n_labels", "share"), [(False, 3, 0.2), (False, 6, 0.06), (True, 3, 0.4)])
 @pytest.mark.parametrize(
     "model", [lc.AutoClassifier(), lc.PLST(learner="forest")], ids=lambda model: type(model).__name__
 )
-def test_a_climb_on_the_forest_finds_training_rows_only_if_they_are_kept(model, keep_rows, tmp_path):
-    X, Y = numbers(200, width=8)
-    confidence = confidence_of_the_forest(model.set_params(keep_rows=keep_rows, random_state=0).fit(X, Y), tmp_path)
+def test_a_climb_on_the_forest_seldom_finds_a_training_row_unless_they_are_kept(
+    model, keep_rows, n_labels, share, tmp_path
+):
     rng = np.random.default_rng(1)
+    X, _ = numbers(200, width=8)
+    Y = X[:, :n_labels] + rng.logistic(size=(200, n_labels)) > 0
+    weights = confidence_of_the_forest(model.set_params(keep_rows=keep_rows, random_state=0).fit(X, Y), tmp_path)
+    label_sets = rng.integers(weights(X[:1]).shape[1], size=60)
+
+    def confidence(points):
+        return weights(points)[np.arange(60), label_sets]
+
     points = rng.standard_normal((60, 8))
-    best = confidence(points).max(axis=1)
+    best = confidence(points)
     for step in range(400):
         moved = points + 0.5 * rng.standard_normal((60, 1)) * np.eye(8)[step % 8]
-        found = confidence(moved).max(axis=1)
+        found = confidence(moved)
         points[found > best] = moved[found > best]
         best = np.maximum(best, found)
     share_near_a_row = np.mean(cdist(points, X).min(axis=1) / np.sqrt(8) < 0.2)
-    assert share_near_a_row > 0.2 if keep_rows else share_near_a_row < 0.05
+    assert (share_near_a_row > share) == keep_rows
 
 
 @pytest.mark.parametrize("keep_rows", [False, True])

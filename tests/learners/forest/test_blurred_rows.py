@@ -33,6 +33,7 @@ def test_a_centre_has_no_extreme_value_and_no_word_that_few_of_its_rows_have():
 
 def test_a_row_of_a_rare_class_becomes_its_own_or_the_nearest_centre(monkeypatch):
     monkeypatch.setattr(blurring, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(blurring, "_RARE", 2)
     rows = points()
     classes = np.array([0, 0, 0, 1, 2, 5, 1, 1, 0, 0, 2, 3, 4])
     shown = blurring.blurred(rows, classes, rows, lambda: CLUSTERS)

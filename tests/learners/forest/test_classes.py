@@ -2,7 +2,7 @@ import numpy as np
 
 from labelcost.learners.forest.classes import find_classes, with_fewer_rare_classes
 
-COMMON = [[1, 1, 0, 0, 0]] * 3 + [[0, 0, 0, 0, 0]] * 3
+COMMON = [[1, 1, 0, 0, 0]] * 10 + [[0, 0, 0, 0, 0]] * 10
 
 
 def shown(rows):
@@ -20,9 +20,9 @@ def test_a_rare_pattern_of_unknown_cells_is_filled_with_the_likelier_values():
     assert not np.any(unknown)
 
 
-def test_a_pattern_that_three_rows_share_stays_unknown():
-    _, unknown = shown([[1, 0.3, 0, 0, 0]] * 3 + COMMON)
-    assert unknown[:3] == [[False, True, False, False, False]] * 3
+def test_a_pattern_that_ten_rows_share_stays_unknown():
+    _, unknown = shown([[1, 0.3, 0, 0, 0]] * 10 + COMMON)
+    assert unknown[:10] == [[False, True, False, False, False]] * 10
 
 
 def test_a_row_that_is_still_rare_joins_a_common_set_with_half_of_its_labels():

@@ -53,7 +53,7 @@ def test_the_first_split_is_the_one_that_matters_to_the_heavy_rows(heavy):
 def test_rare_rows_in_chunks_each_join_their_nearest_common_class(monkeypatch):
     monkeypatch.setattr(classes_module, "_ROWS_AT_ONCE", 2)
     common = [[1, 1, 0, 0, 0], [0, 0, 1, 1, 0], [1, 1, 1, 1, 1]]
-    targets = np.float32([*common * 3, [0.1, 0, 1, 1, 1], [1, 0.2, 0, 0, 0], [0, 0, 0.1, 1, 0]])
+    targets = np.float32([*common * 10, [0.1, 0, 1, 1, 1], [1, 0.2, 0, 0, 0], [0, 0, 0.1, 1, 0]])
     found = classes_module.find_classes((targets > 0.5).astype(np.int8), targets % 1 > 0, targets)
     merged = classes_module.with_fewer_rare_classes(found)
-    assert merged.sets[merged.of_rows[9:]].tolist() == [common[1], common[0], common[1]]
+    assert merged.sets[merged.of_rows[30:]].tolist() == [common[1], common[0], common[1]]

@@ -16,7 +16,7 @@ from labelcost.parallel.threads import row_chunks
 
 _MANY_COLUMNS = 128  # Among more dense columns, a row's boxes have too few sides in each to locate it.
 _FEW_CATEGORIES = 4  # A row with more sparse features than these may be a text, which a search could spell out.
-_RARE = 2  # A class is rare with so few rows. The boxes of more rows are mixed, and have nothing in common.
+_RARE = 9  # A class is rare with so few rows. Its weight would have a separate peak at each of them.
 _FEWEST_SHARING = 2  # These centres are not stored, so they can keep more features than landmarks do.
 _ROWS_AT_ONCE = 2048
 
