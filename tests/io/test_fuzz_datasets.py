@@ -57,7 +57,8 @@ def read_damaged(path, text, edits):
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         data = read(path, text)
         assert data.X.shape == (len(data.Y), len(data.feature_names))
-        assert np.isin(data.Y, (0, 1)).all() and not np.isinf(sparse.csr_matrix(data.X).data).any()
+        assert (np.isin(data.Y, (0, 1)) | np.isnan(data.Y)).all()  # A question mark is an unknown label.
+        assert not np.isinf(sparse.csr_matrix(data.X).data).any()
 
 
 @given(ROWS, NAMES, st.booleans())

@@ -1,10 +1,11 @@
 import json
+import re
 import warnings
 from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from labelcost import InputError
@@ -34,7 +35,13 @@ def tag_lists(tag):
 
 @given(tag_lists(PLAIN_TAG), st.sampled_from(["|", " | ", ",", ", ", ";", "\n"]))
 def test_joined_tags_round_trip(path, lists, separator):
+    assume(not any(re.search(r"\d,000(?!\d)", separator.join(tags)) for tags in lists))  # It may be one number.
     assert label_sets(read_cells(path, map(separator.join, lists))) == list(map(set, lists))
+
+
+@pytest.mark.parametrize("cell", ["004|000", "004;000", "004, 000", "[004, 000]"])
+def test_a_code_of_zeros_is_not_taken_for_the_end_of_a_number(path, cell):
+    assert label_sets(read_cells(path, [cell, cell.replace("000", "510")])) == [{"004", "000"}, {"004", "510"}]
 
 
 @given(tag_lists(ANY_TAG), st.sampled_from([json.dumps, repr]))

@@ -24,6 +24,7 @@ _OPEN_END = re.compile(
     r"""["“][^"”]*+|[^"“]*[^"“\d]["”]|[\[{][^\]})]*+|[^\[{(]*[\]}]|.*(?:\\|&amp|&quot|&#\d+)""", re.DOTALL
 )
 _THOUSANDS = re.compile(r"000(?!\d)")
+_NUMBER_WITH_THOUSANDS = re.compile(r"\d[,. ]000(?!\d)")  # After any other separator, 000 is a code.
 _ONLY_SYNTAX = re.compile(r"""["'\\\[\](){},;|]++""")
 _ONLY_PUNCTUATION = re.compile(r"^(?:[!-/:-@\[-`{-~]|[–—•·→›»])++$", re.MULTILINE)
 _LOOSE_END = re.compile(r"^(?:[->&/•›»]++ \w.*|.*\w [->&/•›»]++)$", re.MULTILINE)
@@ -130,14 +131,15 @@ def sign_in_labels(tags: Collection[str], rows: Sequence[Sequence[str]], alone: 
     return _tags_with_values(tags, lines, rows) or _changed_by_spreadsheet(tags, lines, rows, alone)
 
 
-def cut_tag(tags: Sequence[str]) -> str | None:
-    """The first of one cell's tags that has half of a pair of quotes or brackets, or that ends in an escape."""
+def cut_tag(cell: str, tags: Sequence[str]) -> str | None:
+    """The first of a cell's tags that ends a number, has half of a pair of quotes or brackets, or ends in an escape."""
     if not _MAY_BE_CUT.search("\n".join(tags)):
         return None
     tags = [tag for tag in tags if not EMOTICON.fullmatch(tag)]
+    has_thousands = _NUMBER_WITH_THOUSANDS.search(cell)
     for position, tag in enumerate(tags):
         ends_a_number = position and _THOUSANDS.match(tag) and tags[position - 1][-1:].isdigit()
-        if ends_a_number or _OPEN_END.fullmatch(tag):
+        if (has_thousands and ends_a_number) or _OPEN_END.fullmatch(tag):
             return tag
     # Half of a pair within a name may be a typo, unless the other half is in another tag of the cell.
     for opening, closing in _PAIRS:
@@ -167,7 +169,7 @@ def parts_recombine(compounds: Collection[Sequence[str]]) -> bool:
 
 def _cut_name(splits: Splits) -> Sign | None:
     for cell, tags in splits.items():
-        if (tag := cut_tag(tags)) is not None:
+        if (tag := cut_tag(cell, tags)) is not None:
             return Sign(cell, f"would give the tag «{tag[:40]}», which looks like a piece of a longer name")
     return None
 

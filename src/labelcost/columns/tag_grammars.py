@@ -272,7 +272,8 @@ def _items(text: str, is_postgres: bool = False) -> list[str]:
     bare_items = [match[2].strip() for match in matches if match[2]]
     if any(item.startswith("...") or " ... " in item for item in bare_items):
         raise ValueError("is a list that was cut short when it was printed")
-    if cut_tag(bare_items) is not None or any(item.startswith(("=>", ":")) for item in bare_items if '"' in item):
+    is_cut = cut_tag(text, bare_items) is not None
+    if is_cut or any(item.startswith(("=>", ":")) for item in bare_items if '"' in item):
         raise ValueError("is not a well-formed list of tags")
     # Where the tags are quoted, a bare word such as None is no tag.
     quotes_its_tags = len(bare_items) < len(matches) and not is_postgres
