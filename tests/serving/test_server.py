@@ -126,7 +126,8 @@ def test_a_new_file_takes_over_a_stuck_worker_is_replaced_and_sigterm_finishes_t
 def test_it_serves_with_a_full_disk_under_its_log_and_few_files_allowed_until_ctrl_c(folder, tmp_path):
     model = shutil.copy(folder / "first.lcm", tmp_path / "model.lcm")
     with open("/dev/full", "w") as full, ExitStack() as stack:
-        command = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", sys.executable, "-m", "labelcost", "serve", model]
+        script = 'ulimit -Sn 64; unset PYTHONUNBUFFERED; exec "$@"'
+        command = ["sh", "-c", script, "sh", sys.executable, "-m", "labelcost", "serve", model]
         process = stack.enter_context(psutil.Popen([*command, "--port", "0"], stdout=full, stderr=full))
         stack.callback(lambda: process.poll() is None and process.kill())
         until(lambda: process.net_connections())

@@ -1,10 +1,11 @@
+import sys
 from contextlib import suppress
 
 import click
 
 from labelcost.cli import options
 from labelcost.cli.paths import check_exists
-from labelcost.cli.printing import note
+from labelcost.cli.printing import note, silence
 from labelcost.core.errors import import_extra
 
 
@@ -47,6 +48,10 @@ def serve(model: str, host: str, port: int, workers: int, cost: str | None, time
 
     check_exists(model)
     server.serve(model, None if cost is None else get_overlay(cost), host, port, workers, timeout, _log, no_token)
+    try:
+        sys.stderr.flush()
+    except OSError:  # Lines of the log are still waiting for room on the disk.
+        silence(sys.stderr)
 
 
 def _log(message: str) -> None:
