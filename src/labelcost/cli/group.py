@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from labelcost.cli.printing import note, silence
+from labelcost.cli.printing import flush_or_silence, note, silence
 from labelcost.core.errors import InputError, LabelcostWarning
 
 _BAD_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG, errno.ELOOP)
@@ -50,10 +50,7 @@ class CommandGroup(click.Group):
 
 def _fail(message: str, status: int) -> None:
     note(f"Error: {message}")
-    try:
-        sys.stdout.flush()
-    except OSError:
-        silence(sys.stdout)
+    flush_or_silence(sys.stdout)
     sys.exit(status)
 
 

@@ -72,6 +72,13 @@ def silence(stream: TextIO) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
+def flush_or_silence(stream: TextIO) -> None:
+    try:
+        stream.flush()
+    except OSError:
+        silence(stream)
+
+
 def _write(stream: TextIO, text: str) -> None:
     # Names come from other people's files: a terminal obeys control characters, and may not have every letter.
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)

@@ -5,7 +5,7 @@ import click
 
 from labelcost.cli import options
 from labelcost.cli.paths import check_exists
-from labelcost.cli.printing import note, silence
+from labelcost.cli.printing import flush_or_silence, note
 from labelcost.core.errors import import_extra
 
 
@@ -48,10 +48,7 @@ def serve(model: str, host: str, port: int, workers: int, cost: str | None, time
 
     check_exists(model)
     server.serve(model, None if cost is None else get_overlay(cost), host, port, workers, timeout, _log, no_token)
-    try:
-        sys.stderr.flush()
-    except OSError:  # Lines of the log are still waiting for room on the disk.
-        silence(sys.stderr)
+    flush_or_silence(sys.stderr)  # Lines of the log may still be waiting for room on the disk.
 
 
 def _log(message: str) -> None:
